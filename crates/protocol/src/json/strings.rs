@@ -1,0 +1,54 @@
+//! The insides of string literals: finding their special bytes and reading their escapes.
+
+/// The offset of the first quote, backslash or control character at or after `from`, or the length.
+#[inline(always)]
+pub(crate) fn next_special(bytes: &[u8], from: usize) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let mut at = from;
+    while let Some(chunk) = bytes[at..].first_chunk::<8>() {
+        let word = u64::from_le_bytes(*chunk);
+        // Flipping bit 1 moves the quote (0x22) to 0x20, just above the control characters.
+        let low = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
+        let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
+        let hits = (low | backslash) & !word & (ONES * 0x80);
+        if hits != 0 {
+            return at + hits.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    at + bytes[at..].iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+}
+
+pub(super) enum BadEscape {
+    /// A backslash before a character that JSON gives no meaning.
+    Unknown,
+    /// `\u` without four hex digits.
+    Short,
+    LoneSurrogate,
+}
+
+/// Reads the escape whose backslash starts `bytes`: its character and its length.
+pub(super) fn read_escape(bytes: &[u8]) -> Result<(char, usize), BadEscape> {
+    let simple = match bytes.get(1) {
+        Some(&byte @ (b'"' | b'\\' | b'/')) => byte as char,
+        Some(b'b') => '\u{8}',
+        Some(b'f') => '\u{c}',
+        Some(b'n') => '\n',
+        Some(b'r') => '\r',
+        Some(b't') => '\t',
+        Some(b'u') => {
+            let first = code_unit(bytes).ok_or(BadEscape::Short)?;
+            return match char::decode_utf16([first].into_iter().chain(code_unit(&bytes[6..]))).next() {
+                Some(Ok(character)) => Ok((character, 6 * character.len_utf16())),
+                _ => Err(BadEscape::LoneSurrogate),
+            };
+        }
+        _ => return Err(BadEscape::Unknown),
+    };
+    Ok((simple, 2))
+}
+
+fn code_unit(bytes: &[u8]) -> Option<u16> {
+    let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
+    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | (digit as char).to_digit(16)? as u16))
+}
