@@ -25,7 +25,7 @@ impl TreeBuilder {
 
     fn close_leaf(&mut self) {
         if let Some(leaf) = self.leaf.take() {
-            self.levels.push(0, leaf.as_child(leaf.hash())).expect("a leaf is always taken");
+            self.levels.push_leaf(leaf.as_child(leaf.hash()));
             self.levels.take_nodes();
         }
     }

@@ -23,7 +23,7 @@ impl Levels {
     }
 
     /// Adds the next node, if a node of its level may start here: every level up to its own must be at a
-    /// boundary. A leaf is always taken. A refused node comes back, for the caller to add its children.
+    /// boundary. A refused node comes back, for the caller to add its children.
     pub fn push(&mut self, level: u8, child: Child) -> Result<(), Child> {
         let level = usize::from(level);
         if self.open.len() <= level {
@@ -45,6 +45,10 @@ impl Levels {
         self.zeros = trailing_zeros(&child.last_key);
         self.open[level].push(child);
         Ok(())
+    }
+
+    pub fn push_leaf(&mut self, leaf: Child) {
+        self.push(0, leaf).expect("there is no level below a leaf to refuse it");
     }
 
     fn close(&mut self, level: usize) {

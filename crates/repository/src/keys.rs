@@ -1,0 +1,45 @@
+//! Where each object lives.
+
+use underlay_protocol::{CollectionId, Commitment, FileHash, NodeHash, RecordHash, SchemaHash, VersionHash};
+
+pub const COLLECTIONS: &str = "collections/";
+
+pub fn node(hash: &NodeHash) -> String {
+    format!("nodes/{hash}")
+}
+
+pub fn body(leaf: &NodeHash) -> String {
+    format!("bodies/{leaf}.ndjson.gz")
+}
+
+pub fn record(hash: &RecordHash) -> String {
+    format!("records/{hash}.json.gz")
+}
+
+pub fn schema(hash: &SchemaHash) -> String {
+    format!("schemas/{hash}.json")
+}
+
+pub fn root(hash: &VersionHash) -> String {
+    format!("roots/{}.json", hash.hex().as_str())
+}
+
+pub fn private_set(commitment: &Commitment) -> String {
+    format!("private/{commitment}.json")
+}
+
+pub fn file(hash: &FileHash) -> String {
+    format!("files/{hash}")
+}
+
+pub fn collection(id: CollectionId) -> String {
+    format!("{COLLECTIONS}{id}/collection.json")
+}
+
+pub fn log_entry(id: CollectionId, seq: u64) -> String {
+    format!("{COLLECTIONS}{id}/log/{seq}.json")
+}
+
+pub fn head(id: CollectionId) -> String {
+    format!("{COLLECTIONS}{id}/head.json")
+}

@@ -1,0 +1,59 @@
+//! The objects under `collections/`: each collection's description, log and head.
+
+use std::collections::BTreeSet;
+
+use futures::TryStreamExt;
+use serde::de::DeserializeOwned;
+use underlay_protocol::{
+    CollectionId, CollectionInfo,
+    json::to_canonical,
+    log::{Entry, Head},
+};
+
+use crate::{Error, ErrorKind, Repository, Result, keys, objects::MAX_OBJECT_BYTES};
+
+impl Repository {
+    /// The collections that have any object here.
+    pub async fn collections(&self) -> Result<BTreeSet<CollectionId>> {
+        let id_in =
+            |key: &str| key.strip_prefix(keys::COLLECTIONS)?.split_once('/')?.0.parse::<CollectionId>().ok();
+        self.store
+            .list(keys::COLLECTIONS)
+            .try_filter_map(async |object| Ok(id_in(&object.key)))
+            .try_collect()
+            .await
+    }
+
+    async fn read_json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        serde_json::from_slice(&self.store.get(key, MAX_OBJECT_BYTES).await?)
+            .map_err(|error| Error::damaged(key, error))
+    }
+
+    pub async fn read_collection(&self, id: CollectionId) -> Result<CollectionInfo> {
+        self.read_json(&keys::collection(id)).await
+    }
+
+    pub async fn write_collection(&self, info: &CollectionInfo) -> Result<()> {
+        self.store.put(&keys::collection(info.id), to_canonical(info).into()).await
+    }
+
+    pub async fn read_entry(&self, id: CollectionId, seq: u64) -> Result<Entry> {
+        self.read_json(&keys::log_entry(id, seq)).await
+    }
+
+    pub async fn write_entry(&self, entry: &Entry) -> Result<()> {
+        self.store.put(&keys::log_entry(entry.collection_id, entry.seq), to_canonical(entry).into()).await
+    }
+
+    /// None before the first version.
+    pub async fn read_head(&self, id: CollectionId) -> Result<Option<Head>> {
+        match self.read_json(&keys::head(id)).await {
+            Err(error) if error.kind == ErrorKind::Missing => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub async fn write_head(&self, id: CollectionId, head: &Head) -> Result<()> {
+        self.store.put(&keys::head(id), to_canonical(head).into()).await
+    }
+}

@@ -1,0 +1,128 @@
+//! Reading and writing the objects that are named by their hash.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use underlay_protocol::{
+    Metadata, NodeHash, PerSet, PrivateSet, RecordHash, Root, Salt, SchemaHash, Set, VersionHash,
+    json::to_canonical,
+    record::MAX_RECORD_BYTES,
+    tree::{Leaf, Node},
+};
+
+use crate::{Error, Repository, Result, gzip, keys, task::compute};
+
+/// A full leaf of the longest ids, all escaped, is smaller. So are roots, schemas and log entries.
+pub(crate) const MAX_OBJECT_BYTES: usize = 64 << 20;
+
+/// A version's root, with its private set if that was asked for and there is one.
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    pub metadata: Option<Metadata>,
+    pub sets: PerSet<Set>,
+}
+
+impl Snapshot {
+    /// The root, and the private set that it commits to.
+    pub fn seal(&self, salt: Salt) -> (Root, Option<PrivateSet>) {
+        let private =
+            (!self.sets.private.is_empty()).then(|| PrivateSet { set: self.sets.private.clone(), salt });
+        let commitment = private.as_ref().map(PrivateSet::commitment);
+        (Root::new(self.metadata.clone(), self.sets.public.clone(), commitment), private)
+    }
+}
+
+fn check_hash<H: PartialEq>(key: &str, found: H, expected: H) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(Error::damaged(key, "the content does not match its hash")) }
+}
+
+impl Repository {
+    pub async fn read_node(&self, hash: NodeHash) -> Result<Node> {
+        let key = self.key(keys::node(&hash));
+        let stored = self.store.get(&key, MAX_OBJECT_BYTES).await?;
+        compute(stored.len() * 2, move || {
+            let text =
+                gzip::inflate(&stored, MAX_OBJECT_BYTES).map_err(|error| Error::damaged(&key, error))?;
+            check_hash(&key, NodeHash::of(&text), hash)?;
+            Node::parse(text).map_err(|error| Error::damaged(&key, error))
+        })
+        .await
+    }
+
+    /// Writes a node that [`gzip::deflate`] or [`gzip::deflate_leaf`] has compressed.
+    pub async fn write_node(&self, hash: NodeHash, compressed: Vec<u8>) -> Result<()> {
+        self.store.put(&self.key(keys::node(&hash)), compressed.into()).await
+    }
+
+    /// The canonical text of an out-of-line entry of a leaf.
+    pub(crate) async fn read_record(&self, leaf: &Leaf, index: usize) -> Result<Bytes> {
+        let hash = leaf.record_hash(index).unwrap_or(RecordHash([0; 32]));
+        let (key, size) = (keys::record(&hash), leaf.size(index));
+        let stored = self.store.get(&key, 2 * MAX_RECORD_BYTES).await?;
+        compute(size as usize, move || {
+            let text =
+                gzip::inflate(&stored, MAX_RECORD_BYTES).map_err(|error| Error::damaged(&key, error))?;
+            check_hash(&key, (RecordHash::of(&text), text.len() as u64), (hash, size))?;
+            Ok(text.into())
+        })
+        .await
+    }
+
+    pub async fn write_record(&self, hash: RecordHash, compressed: Bytes) -> Result<()> {
+        self.store.put(&keys::record(&hash), compressed).await
+    }
+
+    pub async fn read_schema(&self, hash: SchemaHash) -> Result<String> {
+        let key = keys::schema(&hash);
+        let stored = self.store.get(&key, MAX_OBJECT_BYTES).await?;
+        check_hash(&key, SchemaHash::of(&stored), hash)?;
+        String::from_utf8(stored.into()).map_err(|error| Error::damaged(&key, error))
+    }
+
+    pub async fn write_schema(&self, canonical: &str) -> Result<()> {
+        let key = keys::schema(&SchemaHash::of(canonical.as_bytes()));
+        self.store.put(&key, Bytes::copy_from_slice(canonical.as_bytes())).await
+    }
+
+    /// Reads an object whose text must hash to `hash` and be the canonical form of a `T`, no more and no less.
+    async fn read_exact<T: DeserializeOwned + serde::Serialize>(
+        &self,
+        key: &str,
+        hash: [u8; 32],
+    ) -> Result<T> {
+        let stored = self.store.get(key, MAX_OBJECT_BYTES).await?;
+        check_hash(key, NodeHash::of(&stored).0, hash)?;
+        let value: T = serde_json::from_slice(&stored).map_err(|error| Error::damaged(key, error))?;
+        if to_canonical(&value).as_bytes() != stored {
+            return Err(Error::damaged(key, "the object is not canonical, or has the wrong members"));
+        }
+        Ok(value)
+    }
+
+    pub async fn read_root(&self, hash: VersionHash) -> Result<Root> {
+        let key = keys::root(&hash);
+        let root: Root = self.read_exact(&key, hash.0).await?;
+        if root.is_v2() { Ok(root) } else { Err(Error::damaged(&key, "the root is not of protocol v2")) }
+    }
+
+    /// The private set that a root commits to; an empty set if it has none.
+    pub async fn read_private_set(&self, root: &Root) -> Result<Set> {
+        let Some(commitment) = root.private else { return Ok(Set::default()) };
+        let key = keys::private_set(&commitment);
+        let PrivateSet { set, .. } = self.read_exact(&key, commitment.0).await?;
+        if set.is_empty() { Err(Error::damaged(&key, "the private set is empty")) } else { Ok(set) }
+    }
+
+    pub async fn read_snapshot(&self, hash: VersionHash, with_private: bool) -> Result<Snapshot> {
+        let root = self.read_root(hash).await?;
+        let private = if with_private { self.read_private_set(&root).await? } else { Set::default() };
+        Ok(Snapshot { metadata: root.metadata, sets: PerSet { public: root.public, private } })
+    }
+
+    /// Writes the private set, then the root, whose presence says that all below it is there.
+    pub async fn write_root(&self, root: &Root, private: Option<&PrivateSet>) -> Result<()> {
+        if let Some(private) = private {
+            self.store.put(&keys::private_set(&private.commitment()), to_canonical(private).into()).await?;
+        }
+        self.store.put(&keys::root(&root.hash()), to_canonical(root).into()).await
+    }
+}

@@ -1,0 +1,104 @@
+//! Atomic, durable writes to a folder: draft, sync, rename, sync the folder.
+
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use crate::{Disk, DiskFile, INTERNAL};
+
+/// Objects stop this far short of a full disk, so that a database beside them can still record why.
+const RESERVED_BYTES: u64 = 16 << 20;
+
+pub(super) fn drafts_prefix() -> String {
+    format!("{INTERNAL}drafts/")
+}
+
+pub(super) struct Root {
+    path: PathBuf,
+    drafts: PathBuf,
+    disk: Arc<dyn Disk>,
+    /// Folders known to survive a power cut. One that merely exists may be a dead process's, never synced.
+    durable: Mutex<HashSet<PathBuf>>,
+}
+
+impl Root {
+    pub fn new(path: PathBuf, disk: Arc<dyn Disk>) -> Self {
+        let path = std::path::absolute(&path).unwrap_or(path);
+        Self { drafts: path.join(drafts_prefix()), path, disk, durable: Mutex::default() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn ensure_dir(&self, dir: &Path) -> io::Result<()> {
+        let Some(parent) = dir.parent().filter(|_| !self.durable.lock().contains(dir)) else { return Ok(()) };
+        if dir != self.path {
+            self.ensure_dir(parent)?;
+        }
+        match self.disk.create_dir(dir) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => self.disk.sync_dir(parent)?,
+        }
+        let mut durable = self.durable.lock();
+        if durable.len() >= 10_000 {
+            durable.clear();
+        }
+        durable.insert(dir.to_owned());
+        Ok(())
+    }
+
+    pub fn remove_dir(&self, dir: &Path) -> io::Result<()> {
+        let removed = fs::remove_dir_all(dir);
+        self.durable.lock().retain(|known| !known.starts_with(dir));
+        removed
+    }
+}
+
+/// A file on its way to becoming an object. Dropped early, it removes itself.
+pub(super) struct Draft {
+    root: Arc<Root>,
+    path: PathBuf,
+    file: Box<dyn DiskFile>,
+    published: bool,
+}
+
+impl Draft {
+    pub fn create(root: Arc<Root>) -> io::Result<Self> {
+        root.ensure_dir(&root.drafts)?;
+        let path = root.drafts.join(uuid::Uuid::new_v4().to_string());
+        Ok(Self { file: root.disk.create(&path)?, root, path, published: false })
+    }
+
+    pub fn write(mut self, bytes: &[u8]) -> io::Result<Self> {
+        if self.root.disk.available_bytes(&self.root.path)? < RESERVED_BYTES + bytes.len() as u64 {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.file.write_all(bytes)?;
+        Ok(self)
+    }
+
+    pub fn publish(mut self, path: &Path) -> io::Result<()> {
+        let dir = path.parent().unwrap_or(&self.root.path);
+        // Synced before the rename: the other order could leave a whole name on half the content.
+        self.file.sync()?;
+        self.root.ensure_dir(dir)?;
+        self.root.disk.rename(&self.path, path)?;
+        self.published = true;
+        self.root.disk.sync_dir(dir)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.published {
+            // If this fails, `remove_drafts` gets it at the next start.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}

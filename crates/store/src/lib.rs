@@ -1,0 +1,109 @@
+//! Objects under keys. Every backend keeps the contract stated on [`Backend`].
+
+mod disk;
+mod error;
+mod folder;
+mod memory;
+
+use std::{ops::Range, sync::Arc};
+
+use async_trait::async_trait;
+use bytes::{Bytes, BytesMut};
+pub use disk::{Disk, DiskFile, OsDisk};
+pub use error::{Error, ErrorKind, Result};
+pub use folder::Folder;
+use futures::{TryStreamExt, stream::BoxStream};
+pub use memory::Memory;
+
+/// Keys outside the protocol's layout all start with this.
+pub const INTERNAL: &str = "_underlay/";
+
+pub type ByteStream = BoxStream<'static, Result<Bytes>>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    pub key: String,
+    pub size: u64,
+}
+
+/// A place for objects.
+///
+/// A write is atomic: readers see the old object or the new one, whole. It is durable once it returns `Ok`.
+/// A write that returned an error may still have landed.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// One consistent read of an object, or of the part of `range` that lies inside it.
+    async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream>;
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
+
+    /// Writes an object of any size in bounded memory. If the stream fails, nothing is written.
+    async fn put_stream(&self, key: &str, stream: BoxStream<'_, Result<Bytes>>) -> Result<()>;
+
+    /// The objects under a prefix that ends in `/`, in no particular order.
+    fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>>;
+
+    /// Removes the objects under a prefix that ends in `/`.
+    async fn delete_under(&self, prefix: &str) -> Result<()>;
+}
+
+/// A shared handle to a backend.
+#[derive(Clone)]
+pub struct Store(Arc<dyn Backend>);
+
+impl Store {
+    pub fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    /// A whole object, which may hold at most `limit` bytes.
+    pub async fn get(&self, key: &str, limit: usize) -> Result<Bytes> {
+        collect(key, self.read(key, None).await?, limit).await
+    }
+
+    /// Exactly the bytes of `range`.
+    pub async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
+        let len = (range.end - range.start) as usize;
+        let bytes = collect(key, self.read(key, Some(range)).await?, len).await?;
+        if bytes.len() == len {
+            Ok(bytes)
+        } else {
+            Err(Error::new(ErrorKind::Damaged, key, "the object is cut short"))
+        }
+    }
+}
+
+impl std::ops::Deref for Store {
+    type Target = dyn Backend;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+async fn collect(key: &str, mut stream: ByteStream, limit: usize) -> Result<Bytes> {
+    let mut pieces = Vec::new();
+    let mut len = 0;
+    while let Some(piece) = stream.try_next().await? {
+        len += piece.len();
+        if len > limit {
+            return Err(Error::new(
+                ErrorKind::Damaged,
+                key,
+                format!("the object is larger than {limit} bytes"),
+            ));
+        }
+        pieces.push(piece);
+    }
+    Ok(join(pieces))
+}
+
+/// The pieces end to end. A single piece is not copied.
+pub fn join(mut pieces: Vec<Bytes>) -> Bytes {
+    if pieces.len() == 1 {
+        return pieces.remove(0);
+    }
+    let mut whole = BytesMut::with_capacity(pieces.iter().map(Bytes::len).sum());
+    pieces.into_iter().for_each(|piece| whole.extend_from_slice(&piece));
+    whole.freeze()
+}

@@ -1,0 +1,54 @@
+//! Objects in this process's memory.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use parking_lot::RwLock;
+
+use crate::{Backend, ByteStream, Error, Listed, Result, join};
+
+#[derive(Default)]
+pub struct Memory(RwLock<BTreeMap<String, Bytes>>);
+
+impl From<BTreeMap<String, Bytes>> for Memory {
+    fn from(objects: BTreeMap<String, Bytes>) -> Self {
+        Self(RwLock::new(objects))
+    }
+}
+
+#[async_trait]
+impl Backend for Memory {
+    async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream> {
+        let bytes = self.0.read().get(key).cloned().ok_or_else(|| Error::missing(key))?;
+        let Range { start, end } = range.unwrap_or(0..u64::MAX);
+        let clamp = |offset: u64| offset.min(bytes.len() as u64) as usize;
+        Ok(stream::iter([Ok(bytes.slice(clamp(start)..clamp(end)))]).boxed())
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.0.write().insert(key.to_owned(), bytes);
+        Ok(())
+    }
+
+    async fn put_stream(&self, key: &str, stream: BoxStream<'_, Result<Bytes>>) -> Result<()> {
+        self.put(key, join(stream.try_collect().await?)).await
+    }
+
+    fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>> {
+        let objects = self.0.read();
+        let under = objects.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        let listed: Vec<_> =
+            under.map(|(key, bytes)| Ok(Listed { key: key.clone(), size: bytes.len() as u64 })).collect();
+        stream::iter(listed).boxed()
+    }
+
+    async fn delete_under(&self, prefix: &str) -> Result<()> {
+        self.0.write().retain(|key, _| !key.starts_with(prefix));
+        Ok(())
+    }
+}
