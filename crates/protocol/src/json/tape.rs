@@ -127,6 +127,12 @@ impl<'a> Value<'a> {
         self.node as usize
     }
 
+    /// The bytes that this value takes in the text; for a string with escapes, those of its content.
+    #[inline]
+    pub fn text_len(self) -> usize {
+        (self.node().end - self.node().start) as usize
+    }
+
     #[inline]
     pub fn kind(self) -> Kind {
         self.node().kind
@@ -165,6 +171,13 @@ impl<'a> Value<'a> {
         Members { object: self, names: self.children(Kind::Object) }
     }
 
+    /// Like `members`, with each name as a string value.
+    #[inline]
+    pub fn named_members(self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> {
+        let mut members = self.members();
+        std::iter::from_fn(move || members.next_pair())
+    }
+
     /// An object's member by name, in logarithmic time.
     #[inline]
     pub fn get(self, name: &str) -> Option<Value<'a>> {
@@ -191,6 +204,11 @@ impl<'a> Iterator for Items<'a> {
     #[inline]
     fn next(&mut self) -> Option<Value<'a>> {
         self.nodes.next().map(|&node| Value { node, ..self.array })
+    }
+
+    #[inline]
+    fn nth(&mut self, skipped: usize) -> Option<Value<'a>> {
+        self.nodes.nth(skipped).map(|&node| Value { node, ..self.array })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
