@@ -76,7 +76,12 @@ const DRAFT7: Differences = &[
 
 const AJV_FORMATS: Differences = &[(
     "format applies only to strings",
-    &["format.json | validation of int32 !", "format.json | validation of int64 !"],
+    &[
+        "format.json | validation of int32 | 256.1 fails",
+        "format.json | validation of int32 | -(2**31) - 1 fails",
+        "format.json | validation of int32 | 2**31 fails",
+        "format.json | validation of int64 | float fails",
+    ],
 )];
 
 /// Each case of a suite, with the suite's verdict and ours. A refused schema gives none.
