@@ -34,6 +34,7 @@ pub(crate) struct Question {
 struct Findings {
     bad: BadRecords,
     references: Vec<(FileHash, SetKind, i64)>,
+    gave_up: bool,
 }
 
 pub(crate) struct Inspector {
@@ -41,6 +42,8 @@ pub(crate) struct Inspector {
     share_bytes: usize,
     running: VecDeque<Task<Result<Findings>>>,
     bad: BadRecords,
+    /// A schema used up the work allowed. The commit is refused, and asking more would only burn time.
+    gave_up: bool,
     pub deltas: Deltas,
 }
 
@@ -51,6 +54,7 @@ impl Inspector {
             share_bytes: 0,
             running: VecDeque::new(),
             bad: BadRecords::default(),
+            gave_up: false,
             deltas: Deltas::new(staging),
         }
     }
@@ -61,7 +65,7 @@ impl Inspector {
         mut entries: Range<usize>,
         question: Question,
     ) -> Result<()> {
-        while !entries.is_empty() {
+        while !entries.is_empty() && !self.gave_up {
             let stretch = leaf.next_stretch(&mut entries).await?;
             self.share_bytes += stretch.bytes();
             self.share.push((stretch, question.clone()));
@@ -83,6 +87,7 @@ impl Inspector {
         {
             let findings = running.await?;
             self.bad.append(findings.bad, 0);
+            self.gave_up |= findings.gave_up;
             for (file, set, by) in findings.references {
                 self.deltas.add(file, set, by).await?;
             }
@@ -114,6 +119,9 @@ fn answer(share: &[(Stretch, Question)], bytes: usize) -> Result<Findings> {
             {
                 let (id, slug) = (Some(record.key.id.to_owned()), Some(record.key.slug.to_owned()));
                 findings.bad.push(BadRecord { line: None, id, slug, errors });
+                if budget.is_spent() {
+                    return Ok(Findings { gave_up: true, ..findings });
+                }
             }
             for file in record.files() {
                 findings.references.extend(question.leave.map(|set| (file, set, -1)));

@@ -26,7 +26,7 @@ pub use files::{Declarations, HeldFiles, Ledger};
 pub use key::{Key, KeyRange};
 pub use plan::Division;
 pub use range::RangeOutput;
-pub use run::Run;
+pub use run::{Run, compact};
 pub use stage::{BadRecord, BadRecords, Limits, Lines, StageError, Staged, stage};
 pub use staging::Staging;
 pub use types::TypeSet;

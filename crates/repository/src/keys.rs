@@ -40,6 +40,11 @@ pub fn log_entry(id: CollectionId, seq: u64) -> String {
     format!("{COLLECTIONS}{id}/log/{seq}.json")
 }
 
+/// Outside the protocol: where a version's file reference counts and declarations are.
+pub fn ledger(id: CollectionId, seq: u64) -> String {
+    format!("{}{COLLECTIONS}{id}/ledger/{seq}.json", underlay_store::INTERNAL)
+}
+
 pub fn head(id: CollectionId) -> String {
     format!("{COLLECTIONS}{id}/head.json")
 }

@@ -33,10 +33,6 @@ impl Repository {
         self.read_json(&keys::collection(id)).await
     }
 
-    pub async fn write_collection(&self, info: &CollectionInfo) -> Result<()> {
-        self.store.put(&keys::collection(info.id), to_canonical(info).into()).await
-    }
-
     pub async fn read_entry(&self, id: CollectionId, seq: u64) -> Result<Entry> {
         self.read_json(&keys::log_entry(id, seq)).await
     }
@@ -51,9 +47,5 @@ impl Repository {
             Err(error) if error.kind == ErrorKind::Missing => Ok(None),
             other => other.map(Some),
         }
-    }
-
-    pub async fn write_head(&self, id: CollectionId, head: &Head) -> Result<()> {
-        self.store.put(&keys::head(id), to_canonical(head).into()).await
     }
 }

@@ -4,6 +4,7 @@ mod disk;
 mod error;
 mod folder;
 mod memory;
+mod resilient;
 
 use std::{ops::Range, sync::Arc};
 
@@ -14,6 +15,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use folder::Folder;
 use futures::{TryStreamExt, stream::BoxStream};
 pub use memory::Memory;
+pub use resilient::{Patience, Resilient};
 
 /// Keys outside the protocol's layout all start with this.
 pub const INTERNAL: &str = "_underlay/";
@@ -25,6 +27,10 @@ pub struct Listed {
     pub key: String,
     pub size: u64,
 }
+
+/// Tells one content of an object from another.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tag(pub Bytes);
 
 /// A place for objects.
 ///
@@ -39,6 +45,13 @@ pub trait Backend: Send + Sync {
 
     /// Writes an object of any size in bounded memory. If the stream fails, nothing is written.
     async fn put_stream(&self, key: &str, stream: BoxStream<'_, Result<Bytes>>) -> Result<()>;
+
+    /// A small object with the tag that `replace` takes; none if there is no such object.
+    async fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>>;
+
+    /// Writes only if the object still has this tag or, with none, still does not exist. Returns whether it
+    /// wrote. A store that cannot tell always writes.
+    async fn replace(&self, key: &str, bytes: Bytes, expected: Option<&Tag>) -> Result<bool>;
 
     /// The objects under a prefix that ends in `/`, in no particular order.
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>>;

@@ -10,7 +10,7 @@ use futures::{
 };
 use parking_lot::RwLock;
 
-use crate::{Backend, ByteStream, Error, Listed, Result, join};
+use crate::{Backend, ByteStream, Error, Listed, Result, Tag, join};
 
 #[derive(Default)]
 pub struct Memory(RwLock<BTreeMap<String, Bytes>>);
@@ -37,6 +37,19 @@ impl Backend for Memory {
 
     async fn put_stream(&self, key: &str, stream: BoxStream<'_, Result<Bytes>>) -> Result<()> {
         self.put(key, join(stream.try_collect().await?)).await
+    }
+
+    async fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
+        Ok(self.0.read().get(key).map(|bytes| (bytes.clone(), Tag(bytes.clone()))))
+    }
+
+    async fn replace(&self, key: &str, bytes: Bytes, expected: Option<&Tag>) -> Result<bool> {
+        let mut objects = self.0.write();
+        let unchanged = objects.get(key) == expected.map(|tag| &tag.0);
+        if unchanged {
+            objects.insert(key.to_owned(), bytes);
+        }
+        Ok(unchanged)
     }
 
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>> {

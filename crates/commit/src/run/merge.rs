@@ -160,7 +160,7 @@ impl Merge {
 }
 
 /// The most spans that share a key.
-fn deepest_overlap<'a>(spans: impl Iterator<Item = (&'a Key, &'a Key)>) -> usize {
+pub(super) fn deepest_overlap<'a>(spans: impl Iterator<Item = (&'a Key, &'a Key)>) -> usize {
     let mut edges: Vec<_> = spans.flat_map(|(first, last)| [(first, false), (last, true)]).collect();
     edges.sort_unstable();
     let depths = edges.iter().scan(0, |depth, (_, ends)| {

@@ -3,6 +3,7 @@
 //! An object is its large records, then its blocks, then an index of the blocks.
 
 mod block;
+mod compact;
 mod cursor;
 mod merge;
 mod window;
@@ -10,6 +11,7 @@ mod window;
 use std::ops::Range;
 
 pub(crate) use block::Block;
+pub use compact::compact;
 use serde::{Deserialize, Serialize};
 use underlay_store::Result;
 pub(crate) use window::Changes;
@@ -73,6 +75,10 @@ impl RunWriter {
             blocks.into_iter().map(|block| Block { at: base + block.at.start..base + block.at.end, ..block }),
         );
         self.bytes.extend_from_slice(encoded);
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn reserve(&mut self, bytes: usize) {

@@ -90,6 +90,9 @@ impl Checker {
             if self.lines > self.max_lines {
                 return Err(StageError::TooManyLines);
             }
+            if piece.gave_up {
+                return Err(StageError::Refused(std::mem::take(&mut self.bad)));
+            }
             self.pieces.push(piece);
         }
         Ok(())

@@ -23,6 +23,8 @@ pub(super) struct Piece {
     pub blobs: Vec<u8>,
     pub lines: u64,
     pub bad: BadRecords,
+    /// The schema used up the work allowed, so the remaining lines were not checked.
+    pub gave_up: bool,
 }
 
 fn refuse(key: Key<'_>, errors: Vec<String>) -> BadRecord {
@@ -47,7 +49,8 @@ impl Piece {
     pub fn check(text: &[u8], types: &TypeSet, kind: Lines, max_lines: u64) -> Self {
         let lines = memchr::memchr_iter(b'\n', text).take(max_lines as usize).count() + 1;
         let batch = Batch::with_capacity(text.len() + text.len() / 8, lines);
-        let mut piece = Self { batch, blobs: Vec::new(), lines: 0, bad: BadRecords::default() };
+        let mut piece =
+            Self { batch, blobs: Vec::new(), lines: 0, bad: BadRecords::default(), gave_up: false };
         let (mut tape, mut budget) = (Tape::default(), Budget::for_bytes(text.len()));
         for line in record::lines(text).take(max_lines as usize + 1) {
             piece.lines += 1;
@@ -59,6 +62,10 @@ impl Piece {
             };
             if let Err(refused) = added {
                 piece.bad.push(BadRecord { line: Some(piece.lines), ..refused });
+                piece.gave_up = budget.is_spent();
+                if piece.gave_up {
+                    break;
+                }
             }
         }
         if !piece.blobs.is_empty() {

@@ -18,7 +18,7 @@ use futures::{
 };
 use write::{Draft, Root};
 
-use crate::{Backend, ByteStream, Disk, Error, ErrorKind, Listed, OsDisk, Result};
+use crate::{Backend, ByteStream, Disk, Error, ErrorKind, Listed, OsDisk, Result, Tag};
 
 const READ_BYTES: u64 = 1 << 20;
 
@@ -133,6 +133,23 @@ impl Backend for Folder {
             draft = blocking(key, move || draft.write(&piece)).await?;
         }
         blocking(key, move || draft.publish(&path)).await
+    }
+
+    async fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
+        let (root, path) = (self.0.clone(), self.path(key)?);
+        let bytes = blocking(key, move || found(root.read_durably(&path))).await?.map(Bytes::from);
+        Ok(bytes.map(|bytes| (bytes.clone(), Tag(bytes))))
+    }
+
+    async fn replace(&self, key: &str, bytes: Bytes, expected: Option<&Tag>) -> Result<bool> {
+        let (root, path, expected) = (self.0.clone(), self.path(key)?, expected.cloned());
+        let replace = move || {
+            let draft = Draft::create(root.clone())?.write(&bytes)?;
+            let _turn = root.take_turn()?;
+            let unchanged = found(fs::read(&path))?.as_deref() == expected.as_ref().map(|tag| &tag.0[..]);
+            if unchanged { draft.publish(&path).map(|()| true) } else { Ok(false) }
+        };
+        blocking(key, replace).await
     }
 
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>> {

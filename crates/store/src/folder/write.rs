@@ -53,6 +53,19 @@ impl Root {
         Ok(())
     }
 
+    /// Reads a file and makes sure that it is durable. A writer that died after its rename has left it visible
+    /// but not synced, and a caller that finds the right content does not write again.
+    pub fn read_durably(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let bytes = fs::read(path)?;
+        self.disk.sync_dir(path.parent().unwrap_or(&self.path)).map(|()| bytes)
+    }
+
+    /// Keeps other threads and processes from replacing an object, until the file is dropped.
+    pub fn take_turn(&self) -> io::Result<fs::File> {
+        let file = fs::File::create(self.drafts.join("lock"))?;
+        file.lock().map(|()| file)
+    }
+
     pub fn remove_dir(&self, dir: &Path) -> io::Result<()> {
         let removed = fs::remove_dir_all(dir);
         self.durable.lock().retain(|known| !known.starts_with(dir));

@@ -1,0 +1,80 @@
+//! Owners, collections, sessions and jobs, in SQLite or PostgreSQL. One query text serves both.
+//!
+//! The catalog decides every race. Transactions lock rows in one order: session, job, collection.
+
+mod clock;
+mod collections;
+mod connect;
+mod error;
+mod files;
+mod jobs;
+mod sessions;
+mod sql;
+mod uploads;
+mod versions;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+pub use clock::{Clock, SystemClock};
+pub use collections::{Collection, Locator, NewCollection};
+pub use error::{Error, Result};
+pub use jobs::{FanIn, Job, JobId, JobKind, JobState, Lease, Refusal, Retries};
+pub use sessions::{NewSession, Session};
+pub use sql::Json;
+use tokio::sync::watch;
+use underlay_protocol::Timestamp;
+pub use uploads::{Accepted, NewUpload};
+pub use versions::{NewVersion, Published, Totals, VersionRow, Views};
+
+/// Sees each operation start and end. Tests use it to inject faults.
+#[async_trait]
+pub trait Interceptor: Send + Sync {
+    async fn before(&self, operation: &'static str) -> Result<()>;
+    /// Called once a transaction has committed. An error here is a reply that was lost.
+    async fn after(&self, operation: &'static str) -> Result<()>;
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub clock: Arc<dyn Clock>,
+    pub interceptor: Option<Arc<dyn Interceptor>>,
+    /// The longest wait for a connection or a statement.
+    pub timeout: Duration,
+    /// The most connections to PostgreSQL.
+    pub connections: u32,
+    pub retries: Retries,
+    pub fan_in: FanIn,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            clock: Arc::new(SystemClock),
+            interceptor: None,
+            timeout: Duration::from_secs(20),
+            connections: 16,
+            retries: Retries::default(),
+            fan_in: FanIn::default(),
+        }
+    }
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Catalog {
+    pools: sql::Pools,
+    options: Arc<Options>,
+    /// Fires when this process learns that a job was queued.
+    queued: watch::Sender<()>,
+}
+
+impl Catalog {
+    pub fn now(&self) -> Timestamp {
+        self.options.clock.now()
+    }
+
+    pub fn retries(&self) -> Retries {
+        self.options.retries
+    }
+}

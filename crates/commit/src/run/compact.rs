@@ -1,0 +1,55 @@
+//! Merging many overlapping runs into a few that share no key.
+
+use std::sync::Arc;
+
+use futures::{TryStreamExt, stream};
+use underlay_repository::task::{Task, compute};
+use underlay_store::Result;
+
+use super::{Block, Changes, RunId, RunWriter, merge::deepest_overlap};
+use crate::{KeyRange, Run, Staging, batch::Batch};
+
+/// A range job reads only the parts that its range overlaps, and each one's whole index.
+const PART_BYTES: usize = 16 << 20;
+/// Runs that overlap no deeper than this, as sorted uploads do, gain nothing from a merge.
+const HARMLESS_OVERLAP: usize = 2;
+
+/// Runs that can stand in for `runs`, which are in the order of upload; none if these are as good.
+/// Large records stay where they are, so the old runs must be kept.
+pub async fn compact(staging: &Staging, runs: &[Run]) -> Result<Vec<Run>> {
+    if deepest_overlap(runs.iter().map(|run| (&run.first, &run.last))) <= HARMLESS_OVERLAP {
+        return Ok(Vec::new());
+    }
+    let changes = Changes::open(staging, runs, KeyRange::default()).await?;
+    let batches = stream::try_unfold(changes, |mut changes| async move {
+        let batch = changes.current().await?;
+        changes.finish_batch();
+        Result::Ok(batch.map(|batch| (batch, changes)))
+    });
+    let mut encoded = Box::pin(batches.map_ok(encode).try_buffered(rayon::current_num_threads() + 1));
+    let (mut parts, mut storing) = (Vec::new(), None);
+    loop {
+        let mut writer = RunWriter::new(RunId::generate(), Vec::new());
+        while writer.len() < PART_BYTES
+            && let Some((blocks, bytes)) = encoded.try_next().await?
+        {
+            writer.append(blocks, &bytes);
+        }
+        if let Some(previous) = storing.take() {
+            previous.await?;
+        }
+        let Some((run, object)) = writer.finish() else { return Ok(parts) };
+        let (store, key) = (staging.store().clone(), staging.run_key(run.id));
+        storing = Some(Task::spawn(async move { store.put(&key, object.into()).await }));
+        parts.push(run);
+    }
+}
+
+async fn encode(batch: Arc<Batch>) -> Result<(Vec<Block>, Vec<u8>)> {
+    let bytes = batch.text.len();
+    let encode = move || {
+        let mut encoded = Vec::with_capacity(bytes);
+        (Block::encode_all((0..batch.len()).map(|index| batch.get(index)), &mut encoded), encoded)
+    };
+    Ok(compute(bytes, encode).await)
+}

@@ -1,0 +1,149 @@
+//! Opening a session.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde_json::value::RawValue;
+use underlay_catalog::{Json, NewSession, VersionRow};
+use underlay_commit::Declarations;
+use underlay_protocol::{Metadata, SchemaHash, TypeSlug, json::Rules};
+use underlay_repository::Snapshot;
+use underlay_wire::{ErrorBody, Members, OpenSession, Opened, extension};
+
+use super::spec::Spec;
+use crate::{Engine, Error, Publisher, Result, collections::check_text, versions::schema_hashes};
+
+const MAX_TYPES: usize = 10_000;
+
+/// The 409 for a base that is not the head.
+pub(crate) fn head_moved(problem: &str, head: Option<&VersionRow>) -> Error {
+    let current = head.map(|head| head.entry.semver);
+    let message = format!(
+        "{problem}: the head is {}",
+        current.map_or("not there yet".into(), |semver| semver.to_string())
+    );
+    Error::with(409, message, ErrorBody { current_version: Some(current), ..ErrorBody::default() })
+}
+
+/// None for `null`.
+fn parse_metadata(name: &str, raw: &RawValue) -> Result<Option<Metadata>> {
+    let parse = || {
+        Metadata::parse(raw.get(), Rules::Pushed)
+            .map_err(|error| Error::refused(400, format!("\"{name}\": {}", error.explanation)))
+    };
+    (raw.get() != "null").then(parse).transpose()
+}
+
+fn resolve_metadata(request: &OpenSession, base: Option<Metadata>) -> Result<Option<Metadata>> {
+    let patch = request
+        .metadata_patch
+        .as_deref()
+        .map(|raw| parse_metadata("metadata_patch", raw))
+        .transpose()?
+        .flatten();
+    Ok(match (&request.metadata, patch, base) {
+        (Some(raw), ..) => parse_metadata("metadata", raw)?,
+        (None, Some(patch), Some(base)) => Some(base.patched(&patch)),
+        (None, patch, base) => patch.or(base),
+    })
+}
+
+impl Engine {
+    pub async fn open_session(&self, publisher: &Publisher, request: OpenSession) -> Result<Opened> {
+        check_text("message", request.message.as_deref(), 64 << 10)?;
+        check_text("app_id", request.app_id.as_deref(), 1024)?;
+        let (id, base_seq) = (publisher.collection.info.id, publisher.collection.head_seq);
+        let head = self.catalog.version_at(id, base_seq).await?;
+        let base = head.as_ref().map(|head| head.entry.semver);
+        if let Some(asked) = request.base.filter(|asked| Some(*asked) != base) {
+            return Err(head_moved(&format!("The base {asked} is not the head"), head.as_ref()));
+        }
+        let snapshot = match &head {
+            Some(head) => self.repository.read_snapshot(head.entry.version_hash, true).await?,
+            None => Snapshot::default(),
+        };
+        let base_types = schema_hashes(&snapshot);
+        let metadata = resolve_metadata(&request, snapshot.metadata)?;
+        let (types, new_schemas) = match request.schemas {
+            Some(schemas) => self.check_schemas(schemas, base_types.into_values().collect()).await?,
+            None => (base_types, BTreeMap::new()),
+        };
+        let declared = request.files.unwrap_or_default();
+        let files = Declarations {
+            add: declared.add.into_iter().collect(),
+            remove: declared.remove.into_iter().collect(),
+        };
+        let mut needed_files = Vec::from_iter(files.add.iter().copied());
+        let held = self.catalog.file_sizes(id, &needed_files).await?;
+        needed_files.retain(|file| !held.contains_key(file));
+
+        let strip_unknown_fields = request.strip_unknown_fields.unwrap_or(false);
+        let spec = Spec {
+            types,
+            new_schemas,
+            metadata,
+            files,
+            message: request.message,
+            app_id: request.app_id,
+            strip_unknown_fields,
+        };
+        let limits = self.settings.limits;
+        let new = NewSession {
+            collection: id,
+            actor: publisher.actor.clone(),
+            base_seq,
+            spec: Json::of(&spec),
+            idle: self.settings.session_idle(),
+            limit: limits.open_sessions,
+        };
+        let session = self.catalog.open_session(&new).await?.ok_or_else(|| Error::Busy {
+            status: 429,
+            message: format!(
+                "You have {} sessions open already; commit or abandon one",
+                limits.open_sessions
+            ),
+            retry_after: Duration::from_secs(10),
+        })?;
+        Ok(Opened {
+            session_id: session.id.to_string(),
+            base,
+            needed_files,
+            expires_at: session.expires_at,
+            // Every request is sorted here anyway, so the promise would only be a way to be refused.
+            in_key_order: false,
+            limits,
+            extensions: [extension::IDEMPOTENCY_KEYS, extension::GZIP, extension::ZSTD]
+                .map(String::from)
+                .into(),
+        })
+    }
+
+    /// The type set, and the text of each schema that is not already `stored`.
+    async fn check_schemas(
+        &self,
+        Members(schemas): Members,
+        stored: BTreeSet<SchemaHash>,
+    ) -> Result<(BTreeMap<TypeSlug, SchemaHash>, BTreeMap<SchemaHash, String>)> {
+        if schemas.len() > MAX_TYPES {
+            return Err(Error::refused(413, format!("A collection may have at most {MAX_TYPES} types")));
+        }
+        let (mut types, mut texts) = (BTreeMap::new(), BTreeMap::new());
+        for (slug, text) in schemas {
+            let slug: TypeSlug =
+                slug.parse().map_err(|error| Error::refused(422, format!("bad_type: {error}")))?;
+            let refuse = |problem| {
+                Error::refused(422, format!("The schema for {:?} is refused: {problem}", slug.as_str()))
+            };
+            let schema = self.compile_pushed(text.get().to_owned()).await.map_err(refuse)?;
+            if types.insert(slug.clone(), schema.hash()).is_some() {
+                return Err(refuse("duplicate_key: the type appears twice".into()));
+            }
+            if !stored.contains(&schema.hash()) {
+                texts.insert(schema.hash(), schema.canonical().to_owned());
+            }
+        }
+        Ok((types, texts))
+    }
+}

@@ -1,0 +1,46 @@
+//! What an operator can tune.
+
+use std::time::Duration;
+
+use underlay_commit::Division;
+use underlay_wire::Limits;
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub limits: Limits,
+    pub division: Division,
+    /// Commits of up to this much work, in records handled, run inside the request.
+    pub inline_work: u64,
+    /// How long a commit request waits before it answers 202.
+    pub commit_wait: Duration,
+    /// What uploads in progress may hold together.
+    pub upload_memory: u64,
+    /// How long an upload waits for memory before it is told to come back.
+    pub upload_wait: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            limits: Limits {
+                open_bytes: 8 << 20,
+                batch_bytes: 32 << 20,
+                batch_lines: 250_000,
+                session_idle_seconds: 12 * 3600,
+                open_sessions: 500,
+                file_bytes: 1 << 30,
+            },
+            division: Division::default(),
+            inline_work: 100_000,
+            commit_wait: Duration::from_secs(25),
+            upload_memory: 256 << 20,
+            upload_wait: Duration::from_secs(20),
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn session_idle(&self) -> Duration {
+        Duration::from_secs(self.limits.session_idle_seconds)
+    }
+}

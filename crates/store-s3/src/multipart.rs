@@ -1,0 +1,104 @@
+//! Writing an object of unknown length, a part at a time.
+
+use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
+use bytes::{Bytes, BytesMut};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use underlay_store::{Backend, Result};
+
+use crate::{S3, error::failure};
+
+/// Some stores want every part but the last to be the same size. With 10,000 parts this allows 80 GiB.
+const PART_BYTES: usize = 8 << 20;
+const PARTS_IN_FLIGHT: usize = 2;
+
+/// The same bytes in parts. Only the last is short, and it may be empty.
+fn parts(pieces: BoxStream<'_, Result<Bytes>>) -> BoxStream<'_, Result<Bytes>> {
+    let parts = stream::try_unfold(Some((pieces, Bytes::new())), |state| async move {
+        let Some((mut pieces, mut ahead)) = state else { return Ok(None) };
+        let mut part = BytesMut::new();
+        loop {
+            part.extend_from_slice(&ahead.split_to(ahead.len().min(PART_BYTES - part.len())));
+            if part.len() == PART_BYTES {
+                return Ok(Some((part.freeze(), Some((pieces, ahead)))));
+            }
+            let Some(piece) = pieces.try_next().await? else { return Ok(Some((part.freeze(), None))) };
+            ahead = piece;
+        }
+    });
+    parts.boxed()
+}
+
+impl S3 {
+    pub(crate) async fn upload(&self, key: &str, pieces: BoxStream<'_, Result<Bytes>>) -> Result<()> {
+        let mut parts = parts(pieces);
+        let first = parts.try_next().await?.unwrap_or_default();
+        if first.len() < PART_BYTES {
+            return self.patience.run(key, first.len(), || self.put(key, first.clone())).await;
+        }
+        let create =
+            self.client.create_multipart_upload().bucket(&self.location.bucket).key(self.full_key(key));
+        let created = self
+            .patience
+            .run(key, 0, || async { create.clone().send().await.map_err(|error| failure(key, error)) })
+            .await?;
+        let id = created.upload_id.unwrap_or_default();
+        let outcome = self.upload_parts(key, &id, stream::iter([Ok(first)]).chain(parts).boxed()).await;
+        if outcome.is_err() {
+            let abort = self
+                .client
+                .abort_multipart_upload()
+                .bucket(&self.location.bucket)
+                .key(self.full_key(key))
+                .upload_id(&id);
+            if let Err(error) = self
+                .patience
+                .run(key, 0, || async { abort.clone().send().await.map_err(|error| failure(key, error)) })
+                .await
+            {
+                tracing::warn!(%error, "an unfinished upload was left in the store");
+            }
+        }
+        outcome
+    }
+
+    async fn upload_parts(&self, key: &str, id: &str, parts: BoxStream<'_, Result<Bytes>>) -> Result<()> {
+        let numbered = parts.try_filter(|part| std::future::ready(!part.is_empty())).zip(stream::iter(1..));
+        let uploads =
+            numbered.map(|(part, number)| async move { self.upload_part(key, id, number, part?).await });
+        let done = CompletedMultipartUpload::builder()
+            .set_parts(Some(uploads.buffered(PARTS_IN_FLIGHT).try_collect().await?))
+            .build();
+        let complete = self
+            .client
+            .complete_multipart_upload()
+            .bucket(&self.location.bucket)
+            .key(self.full_key(key))
+            .upload_id(id)
+            .multipart_upload(done);
+        self.patience
+            .run(key, 4 * PART_BYTES, || async {
+                complete.clone().send().await.map(drop).map_err(|error| failure(key, error))
+            })
+            .await
+    }
+
+    async fn upload_part(&self, key: &str, id: &str, number: i32, part: Bytes) -> Result<CompletedPart> {
+        let send = || async {
+            let request = self
+                .client
+                .upload_part()
+                .bucket(&self.location.bucket)
+                .key(self.full_key(key))
+                .upload_id(id)
+                .part_number(number);
+            request.body(part.clone().into()).send().await.map_err(|error| failure(key, error))
+        };
+        Ok(CompletedPart::builder()
+            .part_number(number)
+            .set_e_tag(self.patience.run(key, part.len(), send).await?.e_tag)
+            .build())
+    }
+}

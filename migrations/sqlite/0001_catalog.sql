@@ -1,0 +1,122 @@
+-- Times are milliseconds since the Unix epoch. Columns marked JSON hold JSON text.
+
+CREATE TABLE owners (
+    id TEXT PRIMARY KEY,
+    handle TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+CREATE TABLE collections (
+    id TEXT PRIMARY KEY,
+    owner_id TEXT NOT NULL REFERENCES owners (id),
+    slug TEXT NOT NULL,
+    name TEXT NOT NULL,
+    description TEXT,
+    public BIGINT NOT NULL,
+    salt TEXT NOT NULL,
+    keys TEXT NOT NULL, -- JSON: every key that has signed the log
+    head_seq BIGINT NOT NULL DEFAULT 0,
+    -- `revision` counts changes that the repository must show. The written ones are known to be there.
+    revision BIGINT NOT NULL DEFAULT 1,
+    written_revision BIGINT NOT NULL DEFAULT 0,
+    written_seq BIGINT NOT NULL DEFAULT 0,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    UNIQUE (owner_id, slug)
+);
+CREATE INDEX collections_unwritten ON collections (updated_at) WHERE written_revision < revision;
+
+CREATE TABLE versions (
+    collection_id TEXT NOT NULL REFERENCES collections (id) ON DELETE CASCADE,
+    seq BIGINT NOT NULL,
+    semver TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    entry TEXT NOT NULL, -- JSON: the signed log entry
+    ledger TEXT NOT NULL, -- JSON: the roots of the file reference counts
+    totals TEXT NOT NULL, -- JSON
+    PRIMARY KEY (collection_id, seq),
+    UNIQUE (collection_id, semver)
+);
+CREATE INDEX versions_by_hash ON versions (collection_id, hash, seq);
+
+-- The files that were uploaded to each collection.
+CREATE TABLE files (
+    collection_id TEXT NOT NULL REFERENCES collections (id) ON DELETE CASCADE,
+    hash TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    media_type TEXT,
+    PRIMARY KEY (collection_id, hash)
+);
+
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    collection_id TEXT NOT NULL REFERENCES collections (id),
+    actor TEXT NOT NULL,
+    state TEXT NOT NULL,
+    base_seq BIGINT NOT NULL,
+    uploads BIGINT NOT NULL DEFAULT 0,
+    records_received BIGINT NOT NULL DEFAULT 0,
+    attempt BIGINT NOT NULL DEFAULT 0, -- how many times it has been committed
+    version_seq BIGINT,
+    result TEXT, -- JSON
+    error TEXT, -- JSON
+    created_at BIGINT NOT NULL,
+    -- NULL once the session can never be committed; then `clear_at` says when to remove what it staged.
+    live_until BIGINT,
+    expires_at BIGINT NOT NULL,
+    clear_at BIGINT,
+    clearings BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX sessions_by_actor ON sessions (actor) WHERE state IN ('open', 'committing');
+CREATE INDEX sessions_by_version ON sessions (collection_id, version_seq);
+CREATE INDEX sessions_live ON sessions (live_until) WHERE live_until IS NOT NULL;
+CREATE INDEX sessions_to_clear ON sessions (clear_at) WHERE clear_at IS NOT NULL;
+
+-- Apart from `sessions` because it can be megabytes and never changes.
+CREATE TABLE session_specs (
+    session_id TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+    spec TEXT NOT NULL -- JSON
+);
+
+CREATE TABLE upload_keys (
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    lines BIGINT NOT NULL,
+    PRIMARY KEY (session_id, key)
+);
+
+-- `seq` is the order of upload. A merge puts its parts, which share no key, in the place of its first run.
+CREATE TABLE runs (
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    seq BIGINT NOT NULL,
+    part BIGINT NOT NULL,
+    run TEXT NOT NULL, -- JSON
+    PRIMARY KEY (session_id, seq, part)
+);
+
+-- The queue delivers only ids. A job's state, tries and fence are here.
+CREATE TABLE work (
+    id TEXT PRIMARY KEY,
+    owner_id TEXT NOT NULL,
+    session_id TEXT REFERENCES sessions (id) ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    round BIGINT NOT NULL, -- the session's attempt; for a merge, its level
+    ordinal BIGINT NOT NULL,
+    input TEXT, -- JSON
+    output TEXT,
+    state TEXT NOT NULL,
+    tries BIGINT NOT NULL DEFAULT 0,
+    fence BIGINT NOT NULL DEFAULT 0,
+    worker TEXT,
+    lease_until BIGINT,
+    delivery TEXT, -- the idempotency key of its row in the queue
+    error TEXT,
+    created_at BIGINT NOT NULL,
+    started_at BIGINT,
+    finished_at BIGINT,
+    UNIQUE (session_id, kind, round, ordinal)
+);
+CREATE INDEX work_unfinished ON work (owner_id) WHERE state IN ('queued', 'running');

@@ -1,0 +1,7 @@
+//! The handlers.
+
+pub mod collections;
+pub mod files;
+pub mod health;
+pub mod push;
+pub mod versions;

@@ -1,0 +1,120 @@
+//! Push sessions.
+
+use axum::{
+    Json,
+    extract::{FromRequestParts, State},
+    http::{HeaderMap, StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use underlay_engine::{Committed, Engine, Error, Publisher, UploadKind};
+use underlay_wire::{
+    Committing, OpenSession, Opened, Received, SessionId, SessionState, SessionStatus, Uploads, header,
+};
+
+use crate::{
+    body::Body,
+    error::{ApiError, Result},
+    extract::{JsonBody, Path, Query, Writer},
+};
+
+/// A publisher, and the session in the URL.
+pub struct Session(Publisher, SessionId);
+
+impl FromRequestParts<Engine> for Session {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct SessionPath {
+            session: String,
+        }
+        let Writer(publisher) = Writer::from_request_parts(parts, engine).await?;
+        let Path(SessionPath { session }) = Path::from_request_parts(parts, engine).await?;
+        Ok(Self(publisher, session.parse().map_err(|_| Error::not_found())?))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct CommitQuery {
+    #[serde(default, rename = "async")]
+    background: bool,
+}
+
+pub async fn open(
+    State(engine): State<Engine>,
+    Writer(publisher): Writer,
+    JsonBody(request): JsonBody<OpenSession>,
+) -> Result<Json<Opened>> {
+    Ok(Json(engine.open_session(&publisher, request).await?))
+}
+
+pub async fn records(
+    State(engine): State<Engine>,
+    session: Session,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Received>> {
+    upload(&engine, session, UploadKind::Records, &headers, body).await
+}
+
+pub async fn deletes(
+    State(engine): State<Engine>,
+    session: Session,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Received>> {
+    upload(&engine, session, UploadKind::Deletes, &headers, body).await
+}
+
+async fn upload(
+    engine: &Engine,
+    Session(publisher, id): Session,
+    kind: UploadKind,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<Json<Received>> {
+    let key =
+        headers.get(header::IDEMPOTENCY_KEY).map(|value| value.to_str().ok().filter(|key| !key.is_empty()));
+    let key = key
+        .map(|key| {
+            key.ok_or_else(|| {
+                Error::refused(400, "The Idempotency-Key must be printable ASCII, and not empty")
+            })
+        })
+        .transpose()?;
+    Ok(Json(engine.upload(&publisher, id, kind, key, body.size, body.stream).await?))
+}
+
+pub async fn uploads(State(engine): State<Engine>, Session(publisher, id): Session) -> Result<Json<Uploads>> {
+    Ok(Json(engine.list_uploads(&publisher, id).await?))
+}
+
+pub async fn commit(
+    State(engine): State<Engine>,
+    Session(publisher, id): Session,
+    Query(query): Query<CommitQuery>,
+) -> Result<Response> {
+    Ok(match engine.commit(&publisher, id, !query.background).await? {
+        Committed::Now(result) => (StatusCode::CREATED, Json(result)).into_response(),
+        Committed::Later => (
+            StatusCode::ACCEPTED,
+            Json(Committing { session_id: id.to_string(), status: SessionState::Committing }),
+        )
+            .into_response(),
+    })
+}
+
+pub async fn status(
+    State(engine): State<Engine>,
+    Session(publisher, id): Session,
+) -> Result<Json<SessionStatus>> {
+    Ok(Json(engine.session_status(&publisher, id).await?))
+}
+
+pub async fn abandon(
+    State(engine): State<Engine>,
+    Session(publisher, id): Session,
+) -> Result<Json<SessionStatus>> {
+    Ok(Json(engine.abandon_session(&publisher, id).await?))
+}

@@ -1,0 +1,165 @@
+//! A running server: an API, a worker, or both.
+
+use std::{net::SocketAddr, path::Path, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use underlay_catalog::Catalog;
+use underlay_engine::{Engine, Parts, TokenDigest};
+use underlay_protocol::log::SigningKey;
+use underlay_repository::{Repository, task::Task};
+use underlay_store::{Folder, Store};
+
+use crate::{
+    Settings,
+    data_dir::DataDir,
+    services::{Services, required},
+};
+
+/// What a process does besides answering its probes.
+#[derive(Debug, Clone, Copy)]
+pub struct Roles {
+    pub api: bool,
+    /// How many jobs it runs at once; zero if it is no worker.
+    pub job_slots: usize,
+}
+
+/// Dropping it stops it taking requests and jobs; `shutdown` also waits for those under way.
+pub struct Server {
+    addr: SocketAddr,
+    engine: Engine,
+    http: Task<()>,
+    worker: Option<Task<()>>,
+    accepting: DropGuard,
+    grace: Duration,
+    admin_token: String,
+    pub(crate) data: Option<DataDir>,
+}
+
+struct Secrets {
+    signing_key: SigningKey,
+    operator_token: Option<TokenDigest>,
+}
+
+impl Secrets {
+    fn new(signing_key: &str, admin_token: Option<&str>) -> Result<Self> {
+        let is_sendable =
+            |token: &str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        let admin_token = admin_token.map(str::trim);
+        ensure!(
+            admin_token.is_none_or(is_sendable),
+            "UNDERLAY_ADMIN_TOKEN must be printable ASCII without spaces, and not empty"
+        );
+        Ok(Self {
+            signing_key: signing_key.parse().context("UNDERLAY_SIGNING_KEY is not valid")?,
+            operator_token: admin_token.map(TokenDigest::of),
+        })
+    }
+
+    fn into_engine(self, catalog: Catalog, store: Store, settings: &Settings) -> Engine {
+        Engine::new(Parts {
+            catalog,
+            repository: Repository::new(store),
+            signing_key: self.signing_key,
+            operator_token: self.operator_token,
+            name: format!("{}-{}", gethostname::gethostname().to_string_lossy(), std::process::id()),
+            settings: settings.engine(),
+        })
+    }
+}
+
+async fn bind(listen: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))
+}
+
+impl Server {
+    /// The API and a worker in one process, on SQLite and a folder.
+    pub async fn embedded(data: &Path, listen: SocketAddr, settings: Settings) -> Result<Self> {
+        let data = DataDir::open(data)?;
+        let listener = bind(listen).await?;
+        let admin_token = settings.admin_token.clone().map_or_else(|| data.admin_token(), Ok)?;
+        let secrets = Secrets::new(
+            &settings.signing_key.clone().map_or_else(|| data.signing_key(), Ok)?,
+            Some(&admin_token),
+        )?;
+        let folder = Folder::new(data.repository());
+        folder.remove_drafts().await?;
+        let catalog = Catalog::open_sqlite(&data.catalog(), settings.catalog())
+            .await
+            .with_context(|| format!("cannot open {}", data.catalog().display()))?;
+        // This process holds the lock, so whoever had a job is dead.
+        catalog.reclaim_jobs(true).await?;
+        let engine = secrets.into_engine(catalog, Store::new(folder), &settings);
+        let server =
+            Self::start(engine, listener, Roles { api: true, job_slots: settings.job_slots() }, &settings)?;
+        Ok(Self { admin_token, data: Some(data), ..server })
+    }
+
+    /// One of many processes on a shared database and store.
+    pub(crate) async fn scaled_out(
+        services: &Services,
+        listen: SocketAddr,
+        roles: Roles,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let signing_key = required(
+            settings.signing_key.as_deref(),
+            "UNDERLAY_SIGNING_KEY",
+            "the key that signs the logs: a 32-byte seed in base64url",
+        )?;
+        let admin_token = settings.admin_token.as_deref();
+        let admin_token = roles
+            .api
+            .then(|| required(admin_token, "UNDERLAY_ADMIN_TOKEN", "the operator's token"))
+            .transpose()?;
+        let secrets = Secrets::new(signing_key, admin_token)?;
+        let (catalog, store) = services.connect(settings).await?;
+        Self::start(secrets.into_engine(catalog, store, settings), bind(listen).await?, roles, settings)
+    }
+
+    /// Serves an engine that the caller has made.
+    pub fn start(engine: Engine, listener: TcpListener, roles: Roles, settings: &Settings) -> Result<Self> {
+        let addr = listener.local_addr()?;
+        let router = if roles.api {
+            underlay_api::router(engine.clone())
+        } else {
+            underlay_api::health_router(engine.clone())
+        };
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let stop = CancellationToken::new();
+        let serve = axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
+        Ok(Self {
+            addr,
+            http: Task::spawn(async { drop(serve.await) }),
+            worker: (roles.job_slots > 0)
+                .then(|| Task::spawn(underlay_worker::run(engine.clone(), roles.job_slots))),
+            engine,
+            accepting: stop.drop_guard(),
+            grace: Duration::from_secs(settings.shutdown_seconds),
+            admin_token: settings.admin_token.clone().unwrap_or_default(),
+            data: None,
+        })
+    }
+
+    pub fn addr(&self) -> SocketAddr {
+        self.addr
+    }
+
+    pub fn admin_token(&self) -> &str {
+        &self.admin_token
+    }
+
+    /// Stops taking work, lets what is under way finish for a while, and hands back the jobs that do not.
+    pub async fn shutdown(self) {
+        let deadline = tokio::time::Instant::now() + self.grace;
+        drop((self.accepting, self.worker));
+        self.engine.begin_stopping();
+        let _ = tokio::time::timeout_at(deadline, self.http).await;
+        self.engine.stop(deadline.saturating_duration_since(tokio::time::Instant::now())).await;
+        let _ = tokio::time::timeout(Duration::from_secs(2), self.engine.catalog().close()).await;
+    }
+}

@@ -1,0 +1,34 @@
+//! The worker: takes jobs from the queue, and sweeps up after processes that died.
+
+use std::{future::Future, time::Duration};
+
+use underlay_engine::{Engine, Result};
+
+/// Runs up to `slots` jobs at a time, until dropped. Jobs under way then go on until the engine is stopped.
+pub async fn run(engine: Engine, slots: usize) {
+    let slot = |_| {
+        let handler = engine.clone();
+        engine.catalog().deliver_jobs(move |id| {
+            let engine = handler.clone();
+            async move { engine.run_job(id).await }
+        })
+    };
+    // Often enough that a dead worker's job restarts soon after its lease ends.
+    let pause = engine.catalog().retries().lease / 8;
+    tokio::join!(
+        futures::future::join_all((0..slots).map(slot)),
+        engine.catalog().listen_for_jobs(),
+        // Apart, so that a store that hangs does not hold up the jobs.
+        repeat(pause, || engine.sweep_jobs()),
+        repeat(pause, || engine.sweep_store()),
+    );
+}
+
+async fn repeat<F: Future<Output = Result<()>>>(pause: Duration, sweep: impl Fn() -> F) {
+    loop {
+        if let Err(error) = sweep().await {
+            tracing::warn!(%error, "a sweep failed; the next one tries again");
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
