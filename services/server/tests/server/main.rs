@@ -1,0 +1,11 @@
+//! The server, in this process, through HTTP.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod commits;
+mod costs;
+mod embedded;
+mod file_trees;
+mod host;
+mod sessions;
+mod uploads;
