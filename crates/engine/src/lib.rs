@@ -7,6 +7,7 @@ mod error;
 mod files;
 mod jobs;
 mod push;
+mod records;
 mod schemas;
 mod settings;
 mod sweep;
@@ -18,13 +19,14 @@ use std::sync::Arc;
 pub use access::{Access, Caller, Publisher, TokenDigest};
 pub use error::{Error, Result};
 pub use push::{BodySize, Committed, UploadKind};
+pub use records::Lines;
 pub use settings::Settings;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use underlay_catalog::Catalog;
 pub use underlay_catalog::Locator;
 use underlay_protocol::log::SigningKey;
-use underlay_repository::Repository;
+use underlay_repository::{Repository, read::Reader};
 
 /// What an engine is made from.
 pub struct Parts {
@@ -44,6 +46,7 @@ pub struct Engine(Arc<Shared>);
 pub struct Shared {
     catalog: Catalog,
     repository: Repository,
+    reader: Reader,
     signing_key: SigningKey,
     operator_token: Option<TokenDigest>,
     name: String,
@@ -73,6 +76,7 @@ impl Engine {
     pub fn new(Parts { catalog, repository, signing_key, operator_token, name, settings }: Parts) -> Self {
         Self(Arc::new(Shared {
             catalog,
+            reader: Reader::new(repository.clone(), Reader::DEFAULT_CACHE_BYTES),
             repository,
             signing_key,
             operator_token,

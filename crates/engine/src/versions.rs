@@ -1,23 +1,14 @@
 //! Reading a collection's versions and log.
 
-use std::collections::BTreeMap;
-
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::value::RawValue;
 use underlay_catalog::VersionRow;
-use underlay_protocol::{SchemaHash, TypeSlug};
-use underlay_repository::Snapshot;
+use underlay_repository::read::View;
 use underlay_wire::{Log, Summary, Version, VersionRef};
 
 use crate::{Access, Engine, Error, Result};
 
 const MAX_PAGE: u64 = 1000;
-
-/// Each type of a version, in either set, with its schema.
-pub(crate) fn schema_hashes(snapshot: &Snapshot) -> BTreeMap<TypeSlug, SchemaHash> {
-    let listed = snapshot.sets.public.types.iter().chain(&snapshot.sets.private.types);
-    listed.map(|(slug, listed)| (slug.clone(), listed.schema)).collect()
-}
 
 fn summarize(access: &Access, VersionRow { entry, totals, .. }: VersionRow) -> Summary {
     let totals = if access.reads_private() { totals.all } else { totals.public };
@@ -55,23 +46,23 @@ impl Engine {
         &self,
         access: &Access,
         version: VersionRef,
-    ) -> Result<(VersionRow, Snapshot)> {
+    ) -> Result<(VersionRow, View)> {
         let row =
             self.catalog.version(access.collection_id(), version).await?.ok_or_else(Error::not_found)?;
-        let snapshot = self.repository.read_snapshot(row.entry.version_hash, access.reads_private()).await?;
-        Ok((row, snapshot))
+        let view = self.reader.view(row.entry.version_hash, access.reads_private()).await?;
+        Ok((row, view))
     }
 
     pub async fn describe_version(&self, access: &Access, version: VersionRef) -> Result<Version> {
-        let (row, snapshot) = self.open_version(access, version).await?;
+        let (row, view) = self.open_version(access, version).await?;
         let read = |(slug, hash)| async move {
             let text = self.repository.read_schema(hash).await?;
             RawValue::from_string(text)
                 .map(|schema| (slug, schema))
                 .map_err(|error| Error::Bug(format!("schema {hash}: {error}")))
         };
-        let schemas = stream::iter(schema_hashes(&snapshot)).map(read).buffered(16).try_collect().await?;
-        Ok(Version { summary: summarize(access, row), metadata: snapshot.metadata, schemas })
+        let schemas = stream::iter(view.types()).map(read).buffered(16).try_collect().await?;
+        Ok(Version { summary: summarize(access, row), metadata: view.snapshot().metadata.clone(), schemas })
     }
 
     pub async fn read_log(&self, access: &Access, after: u64, limit: Option<u64>) -> Result<Log> {

@@ -4,6 +4,9 @@ use underlay_protocol::{CollectionId, Commitment, FileHash, NodeHash, RecordHash
 
 pub const COLLECTIONS: &str = "collections/";
 
+/// Outside the protocol: the area that holds the trees of file reference counts.
+pub const LEDGER_AREA: &str = "_underlay/ledger/";
+
 pub fn node(hash: &NodeHash) -> String {
     format!("nodes/{hash}")
 }

@@ -8,6 +8,7 @@ pub mod gzip;
 pub mod keys;
 mod log;
 mod objects;
+pub mod read;
 mod subtree;
 pub mod task;
 pub mod verify;

@@ -1,15 +1,20 @@
 //! Reading and writing the objects that are named by their hash.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use underlay_protocol::{
-    Metadata, NodeHash, PerSet, PrivateSet, RecordHash, Root, Salt, SchemaHash, Set, VersionHash,
+    Metadata, NodeHash, PerSet, PrivateSet, RecordHash, Root, Salt, SchemaHash, Set, TypeSlug, VersionHash,
     json::to_canonical,
     record::MAX_RECORD_BYTES,
     tree::{Leaf, Node},
 };
 
-use crate::{Error, Repository, Result, gzip, keys, task::compute};
+use crate::{
+    Error, Repository, Result, gzip, keys,
+    task::{compute, offload},
+};
 
 /// A full leaf of the longest ids, all escaped, is smaller. So are roots, schemas and log entries.
 pub(crate) const MAX_OBJECT_BYTES: usize = 64 << 20;
@@ -22,6 +27,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Each type, in either set, with its schema.
+    pub fn types(&self) -> BTreeMap<TypeSlug, SchemaHash> {
+        let listed = self.sets.public.types.iter().chain(&self.sets.private.types);
+        listed.map(|(slug, listed)| (slug.clone(), listed.schema)).collect()
+    }
+
     /// The root, and the private set that it commits to.
     pub fn seal(&self, salt: Salt) -> (Root, Option<PrivateSet>) {
         let private =
@@ -37,15 +48,26 @@ fn check_hash<H: PartialEq>(key: &str, found: H, expected: H) -> Result<()> {
 
 impl Repository {
     pub async fn read_node(&self, hash: NodeHash) -> Result<Node> {
+        let (len, decode) = self.fetch_node(hash).await?;
+        compute(len * 2, decode).await
+    }
+
+    /// `read_node` for a request that is waiting: a node of a usual size does not queue behind a commit.
+    pub(crate) async fn read_node_promptly(&self, hash: NodeHash) -> Result<Node> {
+        let (len, decode) = self.fetch_node(hash).await?;
+        if len < 512 << 10 { decode() } else { offload(decode).await }
+    }
+
+    /// A node's stored size, and the CPU work that is left.
+    async fn fetch_node(&self, hash: NodeHash) -> Result<(usize, impl FnOnce() -> Result<Node> + use<>)> {
         let key = self.key(keys::node(&hash));
         let stored = self.store.get(&key, MAX_OBJECT_BYTES).await?;
-        compute(stored.len() * 2, move || {
+        Ok((stored.len(), move || {
             let text =
                 gzip::inflate(&stored, MAX_OBJECT_BYTES).map_err(|error| Error::damaged(&key, error))?;
             check_hash(&key, NodeHash::of(&text), hash)?;
             Node::parse(text).map_err(|error| Error::damaged(&key, error))
-        })
-        .await
+        }))
     }
 
     /// Writes a node that [`gzip::deflate`] or [`gzip::deflate_leaf`] has compressed.

@@ -47,7 +47,7 @@ impl Repository {
         })
     }
 
-    fn misdescribed(&self, hash: NodeHash) -> Error {
+    pub(crate) fn misdescribed(&self, hash: NodeHash) -> Error {
         Error::damaged(&self.key(keys::node(&hash)), "the node is not what its parent states")
     }
 

@@ -12,7 +12,7 @@ use axum::{
     routing::{get, post, put},
 };
 pub use routes::health::router as health_router;
-use routes::{collections, files, push, versions};
+use routes::{collections, files, push, records, versions};
 use underlay_engine::{Engine, Error};
 
 use crate::error::ApiError;
@@ -24,6 +24,7 @@ pub fn router(engine: Engine) -> Router {
         .route(C, get(collections::describe))
         .route(&under("/versions"), get(versions::list))
         .route(&under("/versions/{version}"), get(versions::describe))
+        .route(&under("/versions/{version}/records.ndjson"), get(records::lines))
         .route(&under("/log"), get(versions::log))
         .route(&under("/push"), post(push::open))
         .route(&under("/push/{session}"), get(push::status).delete(push::abandon))

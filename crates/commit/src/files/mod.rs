@@ -14,7 +14,7 @@ pub(crate) use deltas::{Deltas, Spill};
 use editor::Editor;
 use serde::{Deserialize, Serialize};
 use underlay_protocol::{FileHash, PerSet, SetKind, tree::Tree};
-use underlay_store::INTERNAL;
+use underlay_repository::keys::LEDGER_AREA;
 
 use crate::{Commit, Error, Result, tree::Output};
 
@@ -63,7 +63,7 @@ impl Commit {
         if chunk.is_empty() {
             return Ok(Files::Updated(base, self.base.ledger.into()));
         }
-        let area = self.repository.area(&format!("{INTERNAL}ledger/"));
+        let area = self.repository.area(LEDGER_AREA);
         let mut update = Update {
             files: Editor::open_both(&self.repository, base, output).await?,
             counts: Editor::open_both(&area, self.base.ledger.counts, output).await?,

@@ -13,7 +13,7 @@ use underlay_repository::Snapshot;
 use underlay_wire::{ErrorBody, Members, OpenSession, Opened, extension};
 
 use super::spec::Spec;
-use crate::{Engine, Error, Publisher, Result, collections::check_text, versions::schema_hashes};
+use crate::{Engine, Error, Publisher, Result, collections::check_text};
 
 const MAX_TYPES: usize = 10_000;
 
@@ -64,7 +64,7 @@ impl Engine {
             Some(head) => self.repository.read_snapshot(head.entry.version_hash, true).await?,
             None => Snapshot::default(),
         };
-        let base_types = schema_hashes(&snapshot);
+        let base_types = snapshot.types();
         let metadata = resolve_metadata(&request, snapshot.metadata)?;
         let (types, new_schemas) = match request.schemas {
             Some(schemas) => self.check_schemas(schemas, base_types.into_values().collect()).await?,

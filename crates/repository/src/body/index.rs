@@ -62,12 +62,17 @@ impl Index {
         out
     }
 
+    /// The length of a header with this many rows.
+    pub(super) fn len_of(rows: usize) -> usize {
+        FIXED_BYTES + rows * ROW_BYTES
+    }
+
     /// The length of the whole header, if a body that starts this way is of our codec.
     pub(super) fn header_len(start: &[u8]) -> Option<usize> {
         let fixed = start.first_chunk::<FIXED_BYTES>()?;
         let rows = usize::from(u16::from_le_bytes([fixed[14], fixed[15]])) / ROW_BYTES;
         let ours = (1..=8192).contains(&rows) && fixed[..] == Self::fixed_part(rows, fixed[17] == 1);
-        ours.then_some(FIXED_BYTES + rows * ROW_BYTES)
+        ours.then_some(Self::len_of(rows))
     }
 
     /// Reads a header of the length that `header_len` gave.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use underlay_protocol::tree::Leaf;
+use underlay_protocol::{RecordHash, tree::Leaf};
 
 use super::{is_inline, line_len, pointer};
 use crate::{Error, Repository, Result, gzip};
@@ -29,6 +29,11 @@ impl Member {
         self.entries.clone()
     }
 
+    /// The member as stored, if it is of our codec.
+    pub(crate) fn stored(&self) -> Option<&Bytes> {
+        self.stored.as_ref()
+    }
+
     pub fn displaced(&self) -> &[(usize, Bytes)] {
         &self.displaced
     }
@@ -45,6 +50,18 @@ impl Member {
     /// The lines. The first call is CPU work.
     pub(super) fn text(&self) -> Result<&Bytes> {
         self.text.get_or_init(|| self.inflate()).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether each line is its entry's, by its hash.
+    pub(super) fn matches_hashes(&self) -> bool {
+        let Ok(text) = self.text() else { return false };
+        text.split(|byte| *byte == b'\n').zip(self.entries()).all(|(line, entry)| {
+            if is_inline(self.leaf.size(entry)) {
+                Some(RecordHash::of(line)) == self.leaf.record_hash(entry)
+            } else {
+                line == pointer(self.leaf.record_hex(entry).unwrap_or_default()).as_bytes()
+            }
+        })
     }
 
     fn inflate(&self) -> Result<Bytes> {
@@ -98,6 +115,15 @@ impl Stretch {
     /// About how much memory this holds, and how much work `records` is.
     pub fn bytes(&self) -> usize {
         self.member.text_len() + self.large.as_ref().map_or(0, Bytes::len)
+    }
+
+    /// The canonical records, one byte apart. This is CPU work.
+    pub(crate) fn text(&self) -> Result<Bytes> {
+        let (text, start) = (self.member.text()?, self.member.offset(self.entries.start));
+        match &self.large {
+            Some(large) => self.records().map(|_| large.clone()),
+            None => Ok(text.slice(start..)),
+        }
     }
 
     /// Each entry with its canonical record. This is CPU work.

@@ -6,12 +6,14 @@
 mod index;
 mod member;
 mod plan;
+mod raw;
 mod read;
 mod stored_leaf;
 
 pub use index::Index;
 pub use member::{Member, Stretch};
 pub use plan::{BodyPlan, Draft, Packed};
+pub(crate) use raw::{RawBody, exactly};
 pub use stored_leaf::StoredLeaf;
 
 /// Larger records go out of line.

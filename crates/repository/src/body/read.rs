@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    ops::Range,
     sync::{Arc, OnceLock},
 };
 
@@ -23,14 +24,23 @@ use super::{
 use crate::{Error, Repository, Result, gzip::HEADER, keys};
 
 /// A byte stream that hands out exact lengths.
-struct Input {
+pub(super) struct Input {
     stream: ByteStream,
     ahead: Bytes,
 }
 
 impl Input {
+    pub async fn open(repository: &Repository, key: &str, range: Option<Range<u64>>) -> Result<Self> {
+        Ok(Self { stream: repository.store().read(key, range).await?.fuse().boxed(), ahead: Bytes::new() })
+    }
+
+    /// What is left, with `taken` put back before it.
+    pub fn after(self, taken: Bytes) -> ByteStream {
+        futures::stream::iter([Ok(taken), Ok(self.ahead)]).chain(self.stream).boxed()
+    }
+
     /// Up to `len` bytes; fewer only at the end.
-    async fn take(&mut self, mut len: usize) -> Result<Bytes> {
+    pub async fn take(&mut self, mut len: usize) -> Result<Bytes> {
         let mut pieces = Vec::new();
         while len > 0 {
             if self.ahead.is_empty() {
@@ -45,7 +55,34 @@ impl Input {
     }
 }
 
-type Inflated = BufReader<GzipDecoder<StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>>>;
+pub(super) type Inflated = BufReader<GzipDecoder<StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>>>;
+
+pub(super) fn inflated(stored: ByteStream) -> Inflated {
+    let mut decoder = GzipDecoder::new(StreamReader::new(stored.map_err(io::Error::other).boxed()));
+    decoder.multiple_members(true);
+    BufReader::with_capacity(64 << 10, decoder)
+}
+
+/// The rows of the index that a body starts with, or else the bytes that were taken to find out.
+async fn read_rows(
+    input: &mut Input,
+    key: &str,
+    leaf: &Leaf,
+) -> Result<std::result::Result<Vec<Row>, Bytes>> {
+    let start = input.take(FIXED_BYTES).await?;
+    let Some(len) = Index::header_len(&start) else { return Ok(Err(start)) };
+    let header = [start, input.take(len - FIXED_BYTES).await?].concat();
+    let Index { rows, has_pointers } = Index::parse(&header);
+    let plausible =
+        |row: &Row| row.lines > 0 && (HEADER.len()..2 * MAX_MEMBER_BYTES).contains(&(row.size as usize));
+    if rows.iter().map(|row| usize::from(row.lines)).sum::<usize>() != leaf.count()
+        || !rows.iter().all(plausible)
+        || has_pointers == (0..leaf.count()).all(|entry| is_inline(leaf.size(entry)))
+    {
+        return Err(Error::damaged(key, "the index does not fit the leaf"));
+    }
+    Ok(Ok(rows))
+}
 
 enum Encoding {
     Indexed(Input, std::vec::IntoIter<Row>),
@@ -60,41 +97,60 @@ pub(super) struct Reader {
     encoding: Encoding,
     /// The first entry not yet read.
     pub next: usize,
+    /// The first entry that it cannot read.
+    pub end: usize,
 }
 
 impl Reader {
     pub async fn open(repository: &Repository, hash: NodeHash, leaf: Arc<Leaf>) -> Result<Self> {
         let key: Arc<str> = repository.key(keys::body(&hash)).into();
-        let mut input =
-            Input { stream: repository.store().read(&key, None).await?.fuse().boxed(), ahead: Bytes::new() };
-        let start = input.take(FIXED_BYTES).await?;
-        let encoding = if let Some(len) = Index::header_len(&start) {
-            let header = [start, input.take(len - FIXED_BYTES).await?].concat();
-            let Index { rows, has_pointers } = Index::parse(&header);
-            let plausible = |row: &Row| {
-                row.lines > 0 && (HEADER.len()..2 * MAX_MEMBER_BYTES).contains(&(row.size as usize))
-            };
-            if rows.iter().map(|row| usize::from(row.lines)).sum::<usize>() != leaf.count()
-                || !rows.iter().all(plausible)
-                || has_pointers == (0..leaf.count()).all(|entry| is_inline(leaf.size(entry)))
-            {
-                return Err(Error::damaged(&key, "the index does not fit the leaf"));
-            }
-            Encoding::Indexed(input, rows.into_iter())
-        } else {
-            let stream = futures::stream::iter([Ok(start), Ok(input.ahead)])
-                .chain(input.stream)
-                .map_err(io::Error::other);
-            let mut decoder = GzipDecoder::new(StreamReader::new(stream.boxed()));
-            decoder.multiple_members(true);
-            Encoding::Foreign(Box::new(BufReader::with_capacity(64 << 10, decoder)))
+        let mut input = Input::open(repository, &key, None).await?;
+        let encoding = match read_rows(&mut input, &key, &leaf).await? {
+            Ok(rows) => Encoding::Indexed(input, rows.into_iter()),
+            Err(start) => Encoding::Foreign(Box::new(inflated(input.after(start)))),
         };
-        Ok(Self { repository: repository.clone(), key, leaf, encoding, next: 0 })
+        Ok(Self { repository: repository.clone(), key, encoding, next: 0, end: leaf.count(), leaf })
+    }
+
+    /// Fetches the index, then only the members that hold `entries`. None if the body has no index.
+    pub async fn open_part(
+        repository: &Repository,
+        hash: NodeHash,
+        leaf: Arc<Leaf>,
+        entries: Range<usize>,
+    ) -> Result<Option<Self>> {
+        let key: Arc<str> = repository.key(keys::body(&hash)).into();
+        let mut input = Input::open(repository, &key, Some(0..Index::len_of(leaf.count()) as u64)).await?;
+        let Ok(mut rows) = read_rows(&mut input, &key, &leaf).await? else { return Ok(None) };
+        // The first member's size counts a plain header, in whose place the index is.
+        let header_len = Index::len_of(rows.len()) as u64;
+        let mut offset = header_len - HEADER.len() as u64;
+        let (mut bytes, mut held) = (header_len..0, 0..0);
+        rows.retain(|row| {
+            if held.end >= entries.end {
+                return false;
+            }
+            offset += u64::from(row.size);
+            (bytes.end, held.end) = (offset, held.end + usize::from(row.lines));
+            if held.end <= entries.start {
+                (bytes.start, held.start) = (bytes.end, held.end);
+            }
+            held.end > entries.start
+        });
+        let encoding = Encoding::Indexed(Input::open(repository, &key, Some(bytes)).await?, rows.into_iter());
+        Ok(Some(Self {
+            repository: repository.clone(),
+            key,
+            leaf,
+            encoding,
+            next: held.start,
+            end: held.end,
+        }))
     }
 
     /// The next member. There must be an entry left.
     pub async fn member(&mut self) -> Result<Member> {
-        let Self { repository, key, leaf, encoding, next } = self;
+        let Self { repository, key, leaf, encoding, next, .. } = self;
         let mut member = Member {
             key: key.clone(),
             leaf: leaf.clone(),
@@ -127,7 +183,7 @@ impl Reader {
 }
 
 /// A store error that came through the decoder, or else the decoder's own.
-fn failure(key: &str, error: io::Error) -> Error {
+pub(super) fn failure(key: &str, error: io::Error) -> Error {
     error.downcast().unwrap_or_else(|error| Error::damaged(key, error))
 }
 

@@ -5,11 +5,13 @@ use std::{ops::Range, sync::Arc};
 use tokio::sync::Mutex;
 use underlay_protocol::{NodeHash, tree::Leaf};
 
-use super::{Member, Stretch, read::Reader};
-use crate::{Repository, Result};
+use super::{Member, Stretch, line_len, read::Reader};
+use crate::{ErrorKind, Repository, Result};
 
 /// Members stay at hand up to this much text, which covers most bodies whole.
 const KEPT_BYTES: usize = 4 << 20;
+/// Sparing less text than this is not worth a second request.
+const SPARED_BYTES: usize = 1 << 20;
 
 pub struct StoredLeaf {
     repository: Repository,
@@ -35,8 +37,8 @@ impl std::ops::Deref for StoredLeaf {
 }
 
 impl StoredLeaf {
-    pub(crate) fn new(repository: Repository, hash: NodeHash, leaf: Leaf) -> Arc<Self> {
-        Arc::new(Self { repository, hash, leaf: Arc::new(leaf), body: Mutex::default() })
+    pub(crate) fn new(repository: Repository, hash: NodeHash, leaf: impl Into<Arc<Leaf>>) -> Arc<Self> {
+        Arc::new(Self { repository, hash, leaf: leaf.into(), body: Mutex::default() })
     }
 
     pub fn repository(&self) -> &Repository {
@@ -64,6 +66,34 @@ impl StoredLeaf {
         Ok(stretch)
     }
 
+    /// Starts reading `entries`, which must not be empty. If they are a small part of a large body, only their
+    /// members are fetched. That is not one consistent read of the body, so nothing may be spliced from it.
+    pub(crate) async fn aim(&self, entries: Range<usize>) -> Result<()> {
+        let others = (0..entries.start).chain(entries.end..self.count());
+        if others.map(|entry| line_len(self.size(entry))).sum::<usize>() > SPARED_BYTES {
+            let mut body = self.body.lock().await;
+            if body.kept.is_empty() {
+                *body = match self.read_part(entries.clone()).await {
+                    Err(error) if error.kind == ErrorKind::Damaged => Body::default(),
+                    other => other?,
+                };
+            }
+        }
+        self.member(entries.start).await.map(drop)
+    }
+
+    async fn read_part(&self, entries: Range<usize>) -> Result<Body> {
+        let reader = Reader::open_part(&self.repository, self.hash, self.leaf.clone(), entries).await?;
+        let Some(mut reader) = reader else { return Ok(Body::default()) };
+        let member = reader.member().await?;
+        // Another writer may have replaced the body between the read of its index and this one.
+        if !member.matches_hashes() {
+            return Ok(Body::default());
+        }
+        let reader = Some(reader).filter(|reader| reader.next < reader.end);
+        Ok(Body { reader, kept_bytes: member.text_len(), kept: vec![member.into()] })
+    }
+
     /// The member that holds an entry.
     pub async fn member(&self, entry: usize) -> Result<Arc<Member>> {
         let mut body = self.body.lock().await;
@@ -88,7 +118,7 @@ impl StoredLeaf {
                 member.text_len() + member.displaced.iter().map(|(_, record)| record.len()).sum::<usize>();
             body.kept.push(member.clone());
             if entry < reader.next {
-                body.reader = Some(reader).filter(|reader| reader.next < self.count());
+                body.reader = Some(reader).filter(|reader| reader.next < reader.end);
                 return Ok(member);
             }
         }

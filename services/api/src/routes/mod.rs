@@ -4,4 +4,5 @@ pub mod collections;
 pub mod files;
 pub mod health;
 pub mod push;
+pub mod records;
 pub mod versions;
