@@ -1,0 +1,83 @@
+//! Measures the release binary through HTTP. Linux only: CPU time and peak memory come from `/proc`.
+
+mod cluster;
+mod corpus;
+mod process;
+mod proxy;
+mod push;
+mod scenarios;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scenario {
+    /// Server CPU and stored bytes for a first push and a scattered update, against gzip
+    Push,
+    /// Peak memory for 5,500,000 small records, and for 60 KB ones
+    Memory,
+    /// 5,500,000 records through two APIs and two workers on PostgreSQL and MinIO
+    Cluster,
+    /// One one-core worker against two
+    Workers,
+    /// A commit with 30 ms added to each store request
+    Latency,
+    /// From 5,500,000 to 55,000,000 records in 10,000-line batches
+    Scale,
+    /// One-record commits, idle and beside a large commit
+    Fairness,
+}
+
+#[derive(Parser)]
+pub struct Bench {
+    #[arg(required = true)]
+    scenarios: Vec<Scenario>,
+    /// The generator of the standard corpora, which node runs
+    #[arg(long, default_value = "../shared/tools/corpus.mjs")]
+    generator: PathBuf,
+    /// Where corpora are kept between runs, and where servers keep their data
+    #[arg(long, default_value = "target/bench")]
+    scratch: PathBuf,
+    /// The server to measure [default: a fresh release build]
+    #[arg(long)]
+    binary: Option<PathBuf>,
+}
+
+impl Bench {
+    fn binary(&self) -> PathBuf {
+        self.binary.clone().unwrap_or("target/release/underlay".into())
+    }
+
+    fn tempdir(&self) -> Result<tempfile::TempDir> {
+        Ok(tempfile::tempdir_in(&self.scratch)?)
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let bench = Bench::parse();
+    std::fs::create_dir_all(&bench.scratch)?;
+    if bench.binary.is_none() {
+        ensure!(
+            std::process::Command::new("cargo")
+                .args(["build", "--release", "--bin", "underlay"])
+                .status()?
+                .success(),
+            "the build failed"
+        );
+    }
+    for scenario in &bench.scenarios {
+        match scenario {
+            Scenario::Push => scenarios::embedded::push(&bench).await?,
+            Scenario::Memory => scenarios::embedded::memory(&bench).await?,
+            Scenario::Cluster => scenarios::scaled::cluster(&bench).await?,
+            Scenario::Workers => scenarios::scaled::workers(&bench).await?,
+            Scenario::Latency => scenarios::scaled::latency(&bench).await?,
+            Scenario::Scale => scenarios::scaled::scale(&bench).await?,
+            Scenario::Fairness => scenarios::scaled::fairness(&bench).await?,
+        }
+    }
+    Ok(())
+}

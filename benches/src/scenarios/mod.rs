@@ -1,0 +1,8 @@
+//! What is measured. Each scenario prints a Markdown table.
+
+pub mod embedded;
+pub mod scaled;
+
+fn table(title: &str, columns: &[&str]) {
+    println!("\n{title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
