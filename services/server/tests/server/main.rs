@@ -9,3 +9,4 @@ mod file_trees;
 mod host;
 mod sessions;
 mod uploads;
+mod verifying;
