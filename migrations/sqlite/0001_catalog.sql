@@ -23,6 +23,8 @@ CREATE TABLE collections (
     written_seq BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
+    ancestors TEXT NOT NULL DEFAULT '[]', -- JSON: the collections that it was forked from, nearest first
+    deleted_at BIGINT, -- the row stays, so that the repository is told and the id is never reused
     UNIQUE (owner_id, slug)
 );
 CREATE INDEX collections_unwritten ON collections (updated_at) WHERE written_revision < revision;
@@ -48,6 +50,50 @@ CREATE TABLE files (
     media_type TEXT,
     PRIMARY KEY (collection_id, hash)
 );
+
+-- The files that have left a set. With the head's file trees, these are all that a collection ever published.
+CREATE TABLE former_files (
+    collection_id TEXT NOT NULL REFERENCES collections (id) ON DELETE CASCADE,
+    hash TEXT NOT NULL,
+    public BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    PRIMARY KEY (collection_id, hash, public)
+);
+
+CREATE TABLE file_uploads (
+    id TEXT PRIMARY KEY,
+    collection_id TEXT NOT NULL REFERENCES collections (id),
+    actor TEXT NOT NULL,
+    plan TEXT NOT NULL, -- JSON
+    job_id TEXT, -- the job that hashes it, once it is complete
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX file_uploads_pending ON file_uploads (actor) WHERE job_id IS NULL;
+CREATE INDEX file_uploads_by_expiry ON file_uploads (expires_at);
+
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE, -- SHA-256 of the secret
+    owner_id TEXT NOT NULL REFERENCES owners (id),
+    collection_id TEXT REFERENCES collections (id), -- NULL: all of the owner's
+    role TEXT NOT NULL,
+    name TEXT,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    revoked_at BIGINT
+);
+CREATE INDEX tokens_by_owner ON tokens (owner_id, id);
+
+CREATE TABLE takedowns (
+    hash TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    takedown TEXT NOT NULL, -- JSON
+    PRIMARY KEY (hash, kind)
+);
+
+-- One row, counting the changes to `takedowns`, so that each process knows when its copy is stale.
+CREATE TABLE takedown_revision (revision BIGINT NOT NULL);
+INSERT INTO takedown_revision (revision) VALUES (0);
 
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,

@@ -2,22 +2,26 @@
 //!
 //! The catalog decides every race. Transactions lock rows in one order: session, job, collection.
 
+mod accounts;
 mod clock;
 mod collections;
 mod connect;
+mod deletions;
 mod error;
 mod files;
 mod jobs;
 mod sessions;
 mod sql;
+mod takedowns;
 mod uploads;
 mod versions;
 
 use std::{sync::Arc, time::Duration};
 
+pub use accounts::{Grant, NewToken};
 use async_trait::async_trait;
 pub use clock::{Clock, SystemClock};
-pub use collections::{Collection, Locator, NewCollection};
+pub use collections::{Collection, Filter, Forking, Locator, NewCollection, Updated};
 pub use error::{Error, Result};
 pub use jobs::{FanIn, Job, JobId, JobKind, JobState, Lease, Refusal, Retries};
 pub use sessions::{NewSession, Session};

@@ -9,7 +9,10 @@ use underlay_protocol::{
 };
 use underlay_wire::{CommitResult, VersionRef};
 
-use crate::{Catalog, Json, Lease, Result, sql::Row};
+use crate::{
+    Catalog, Json, Lease, Result,
+    sql::{Db, Row},
+};
 
 /// A version's size.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +66,19 @@ pub enum Published {
     HeadMoved,
 }
 
+impl Db<'_> {
+    pub(crate) async fn add_version(
+        &mut self,
+        VersionRow { entry, ledger, totals }: &VersionRow,
+    ) -> Result<()> {
+        self.run(
+            "INSERT INTO versions (collection_id, seq, semver, hash, entry, ledger, totals) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            &[&entry.collection_id, &entry.seq, &entry.semver, &entry.version_hash, &Json::of(entry), ledger, &Json::of(totals)],
+        )
+        .await
+    }
+}
+
 impl Catalog {
     pub async fn version(&self, collection: CollectionId, version: VersionRef) -> Result<Option<VersionRow>> {
         let mut db = self.read("version").await?;
@@ -104,11 +120,12 @@ impl Catalog {
     /// Makes the version the head, only if the head is still the one before it, and notes that the
     /// repository is now behind.
     pub async fn publish(&self, lease: &Lease, new: &NewVersion) -> Result<Published> {
-        let VersionRow { entry, ledger, totals } = &new.row;
+        let entry = &new.row.entry;
         let mut db = self.write("publish").await?;
         db.hold(lease).await?;
         let moved = db.optional(
-            "UPDATE collections SET head_seq = $2, revision = revision + 1, updated_at = $3 WHERE id = $1 AND head_seq = $2 - 1 RETURNING keys",
+            "UPDATE collections SET head_seq = $2, revision = revision + 1, updated_at = $3 WHERE id = $1 AND head_seq = $2 - 1
+             AND deleted_at IS NULL RETURNING keys",
             &[&entry.collection_id, &entry.seq, &self.now()],
         )
         .await?;
@@ -122,11 +139,7 @@ impl Catalog {
             )
             .await?;
         }
-        db.run(
-            "INSERT INTO versions (collection_id, seq, semver, hash, entry, ledger, totals) VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            &[&entry.collection_id, &entry.seq, &entry.semver, &entry.version_hash, &Json::of(entry), ledger, &Json::of(totals)],
-        )
-        .await?;
+        db.add_version(&new.row).await?;
         let sql = "UPDATE sessions SET version_seq = $2, result = $3 WHERE id = $1";
         db.run(sql, &[&lease.job.session, &entry.seq, &Json::of(&new.result)]).await?;
         db.commit().await.map(|()| Published::Yes)

@@ -1,8 +1,14 @@
-//! Who is calling, and what they may do with a collection.
+//! Who is calling, and what they may do.
+//!
+//! Each kind of work takes a proof that only this module can make: [`Access`] to read, [`Publisher`] to push,
+//! [`Manager`] to change settings, and [`Operator`] for the rest.
+
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use underlay_catalog::{Collection, Locator};
-use underlay_protocol::{CollectionId, Visibility};
+use underlay_catalog::{Collection, Grant, Locator};
+use underlay_protocol::{CollectionId, Handle, Visibility};
+use underlay_wire::{Identity, Role};
 
 use crate::{Engine, Error, Result};
 
@@ -14,11 +20,16 @@ impl TokenDigest {
     pub fn of(token: &str) -> Self {
         Self(Sha256::digest(token).into())
     }
+
+    pub(crate) fn hex(self) -> String {
+        const_hex::encode(self.0)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Caller {
     Anonymous,
+    Token(Arc<Grant>),
     /// May do anything anywhere.
     Operator,
 }
@@ -27,7 +38,9 @@ pub enum Caller {
 #[derive(Debug, Clone)]
 pub struct Access {
     pub(crate) collection: Collection,
-    caller: Caller,
+    pub(crate) caller: Caller,
+    /// None for someone who reads it only because it is public.
+    role: Option<Role>,
 }
 
 /// Proof that a caller may push to a collection.
@@ -38,40 +51,127 @@ pub struct Publisher {
     pub(crate) actor: String,
 }
 
+/// Proof that a caller may change a collection's settings.
+#[derive(Debug, Clone)]
+pub struct Manager(pub(crate) Collection);
+
+/// Proof that the caller is the operator.
+#[derive(Debug, Clone, Copy)]
+pub struct Operator(());
+
+impl Caller {
+    pub fn grant(&self) -> Option<&Grant> {
+        if let Self::Token(grant) = self { Some(grant) } else { None }
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity { operator: *self == Self::Operator, token: self.grant().map(|grant| grant.token.clone()) }
+    }
+
+    pub fn operator(&self) -> Result<Operator> {
+        if *self == Self::Operator {
+            Ok(Operator(()))
+        } else {
+            Err(self.forbid("Only the operator may do this"))
+        }
+    }
+
+    pub(crate) fn forbid(&self, message: &str) -> Error {
+        if *self == Self::Anonymous { Error::needs_token() } else { Error::refused(403, message) }
+    }
+
+    /// The answer is the same whether or not the owner exists.
+    pub(crate) fn may_create_for(&self, owner: &Handle) -> Result<()> {
+        let suffices = |grant: &Grant| {
+            grant.collection.is_none() && grant.token.owner == *owner && grant.token.role >= Role::Write
+        };
+        if *self == Self::Operator || self.grant().is_some_and(suffices) {
+            return Ok(());
+        }
+        Err(self.forbid(
+            "You may not create collections for this owner; that needs a write token for all of them",
+        ))
+    }
+
+    fn role_in(&self, collection: &Collection) -> Option<Role> {
+        match self {
+            Self::Anonymous => None,
+            Self::Operator => Some(Role::Admin),
+            Self::Token(grant) => (grant.owner_id == collection.info.owner.id
+                && grant.collection.is_none_or(|only| only == collection.info.id))
+            .then_some(grant.token.role),
+        }
+    }
+}
+
 impl Access {
     pub fn collection_id(&self) -> CollectionId {
         self.collection.info.id
     }
 
-    pub(crate) fn reads_private(&self) -> bool {
-        self.caller == Caller::Operator
+    pub fn reads_private(&self) -> bool {
+        self.role.is_some()
+    }
+
+    /// The same collection as the public sees it.
+    pub(crate) fn public_only(&self) -> Self {
+        Self { role: None, ..self.clone() }
+    }
+
+    /// Changes whenever what `request` reads could. A `pinned` one names its versions by number, so it does not
+    /// see later ones.
+    pub fn validator(&self, request: &str, pinned: bool) -> String {
+        let Collection { info, revision, takedown_revision, .. } = &self.collection;
+        let (release, revision) = (env!("CARGO_PKG_VERSION"), if pinned { 0 } else { *revision });
+        let state = format!(
+            "{release} {} {revision} {takedown_revision} {} {request}",
+            info.id,
+            self.reads_private()
+        );
+        const_hex::encode(&Sha256::digest(state)[..16])
     }
 
     pub fn publisher(self) -> Result<Publisher> {
-        match self.caller {
-            Caller::Operator => Ok(Publisher { collection: self.collection, actor: "operator".into() }),
-            Caller::Anonymous => {
-                Err(Error::refused(403, "You may read this collection but not publish to it"))
-            }
+        if self.role < Some(Role::Write) {
+            return Err(self.caller.forbid("You may read this collection but not publish to it"));
         }
+        let actor = self.caller.grant().map_or("operator".into(), |grant| grant.token.id.to_string());
+        Ok(Publisher { collection: self.collection, actor })
+    }
+
+    pub fn manager(self) -> Result<Manager> {
+        if self.role < Some(Role::Admin) {
+            return Err(self
+                .caller
+                .forbid("Changing or deleting this collection needs an admin token for it"));
+        }
+        Ok(Manager(self.collection))
     }
 }
 
 impl Engine {
     pub async fn authenticate(&self, token: Option<&str>) -> Result<Caller> {
-        match token.map(TokenDigest::of) {
-            None => Ok(Caller::Anonymous),
-            digest if digest == self.operator_token => Ok(Caller::Operator),
-            Some(_) => Err(Error::refused(401, "The token is not valid")),
+        let Some(digest) = token.map(TokenDigest::of) else { return Ok(Caller::Anonymous) };
+        if Some(digest) == self.operator_token {
+            return Ok(Caller::Operator);
+        }
+        let refuse = |why| Err(Error::refused(401, format!("The token {why}")));
+        match self.catalog.token_with_digest(&digest.hex()).await? {
+            None => refuse("is not valid"),
+            Some(grant) if grant.token.revoked_at.is_some() => refuse("was revoked"),
+            Some(grant) if grant.token.expires_at.is_some_and(|at| at <= self.catalog.now()) => {
+                refuse("has expired")
+            }
+            Some(grant) => Ok(Caller::Token(grant.into())),
         }
     }
 
     pub async fn access(&self, caller: Caller, locator: &Locator) -> Result<Access> {
-        let access = self.catalog.collection(locator).await?.map(|collection| Access { collection, caller });
-        access
-            .filter(|access| {
-                access.reads_private() || access.collection.info.visibility == Visibility::Public
-            })
-            .ok_or_else(Error::not_found)
+        let collection = self.catalog.collection(locator).await?.ok_or_else(Error::not_found)?;
+        let role = caller.role_in(&collection);
+        if role.is_none() && collection.info.visibility != Visibility::Public {
+            return Err(Error::not_found());
+        }
+        Ok(Access { collection, caller, role })
     }
 }

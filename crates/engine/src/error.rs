@@ -55,6 +55,10 @@ impl Error {
         Self::refused(404, "Not found")
     }
 
+    pub fn needs_token() -> Self {
+        Self::refused(401, "This needs a token: send `Authorization: Bearer <token>`")
+    }
+
     pub(crate) fn bad_records(message: impl Display, bad: BadRecords) -> Self {
         let describe = |record: underlay_commit::BadRecord| ValidationError {
             line: record.line,

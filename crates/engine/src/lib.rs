@@ -2,31 +2,36 @@
 //! process can serve any request or run any job.
 
 mod access;
+mod accounts;
 mod collections;
+mod deletion;
 mod error;
 mod files;
+mod fork;
 mod jobs;
 mod push;
-mod records;
+mod read;
 mod schemas;
 mod settings;
 mod sweep;
-mod versions;
+mod takedowns;
 mod write_out;
 
 use std::sync::Arc;
 
-pub use access::{Access, Caller, Publisher, TokenDigest};
+pub use access::{Access, Caller, Manager, Operator, Publisher, TokenDigest};
 pub use error::{Error, Result};
+pub use files::File;
 pub use push::{BodySize, Committed, UploadKind};
-pub use records::Lines;
-pub use settings::Settings;
+pub use read::{Export, Lines, Pack};
+pub use settings::{Http, Settings};
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use underlay_catalog::Catalog;
 pub use underlay_catalog::Locator;
 use underlay_protocol::log::SigningKey;
 use underlay_repository::{Repository, read::Reader};
+pub use underlay_store::ByteStream;
 
 /// What an engine is made from.
 pub struct Parts {
@@ -47,6 +52,7 @@ pub struct Shared {
     catalog: Catalog,
     repository: Repository,
     reader: Reader,
+    takedowns: takedowns::Caches,
     signing_key: SigningKey,
     operator_token: Option<TokenDigest>,
     name: String,
@@ -76,7 +82,8 @@ impl Engine {
     pub fn new(Parts { catalog, repository, signing_key, operator_token, name, settings }: Parts) -> Self {
         Self(Arc::new(Shared {
             catalog,
-            reader: Reader::new(repository.clone(), Reader::DEFAULT_CACHE_BYTES),
+            reader: Reader::new(repository.clone(), settings.cache_bytes),
+            takedowns: takedowns::Caches::default(),
             repository,
             signing_key,
             operator_token,

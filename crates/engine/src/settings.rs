@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use underlay_commit::Division;
+use underlay_repository::read::Reader;
 use underlay_wire::Limits;
 
 #[derive(Debug, Clone)]
@@ -17,6 +18,19 @@ pub struct Settings {
     pub upload_memory: u64,
     /// How long an upload waits for memory before it is told to come back.
     pub upload_wait: Duration,
+    /// What the nodes kept for reads may hold.
+    pub cache_bytes: u64,
+    pub http: Http,
+}
+
+#[derive(Debug, Clone)]
+pub struct Http {
+    /// Requests a second that each process takes from one token; zero for no limit.
+    pub token_rate: u32,
+    /// The same for one address, without a token.
+    pub anonymous_rate: u32,
+    /// How many proxies in front add to `X-Forwarded-For`.
+    pub trusted_proxies: usize,
 }
 
 impl Default for Settings {
@@ -35,6 +49,8 @@ impl Default for Settings {
             commit_wait: Duration::from_secs(25),
             upload_memory: 256 << 20,
             upload_wait: Duration::from_secs(20),
+            cache_bytes: Reader::DEFAULT_CACHE_BYTES,
+            http: Http { token_rate: 5000, anonymous_rate: 5000, trusted_proxies: 0 },
         }
     }
 }

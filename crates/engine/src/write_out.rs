@@ -16,6 +16,14 @@ const MAX_ROUNDS: usize = 20;
 impl Engine {
     /// Writes `collection.json`, the missing log entries, then `head.json`.
     pub(crate) async fn write_out(&self, id: CollectionId) -> Result<()> {
+        match self.write_live(id).await {
+            // It is deleted, perhaps since some of these writes began.
+            Err(error) if error.body().status_code == 404 => self.write_deletion(id).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn write_live(&self, id: CollectionId) -> Result<()> {
         let store = self.repository.store();
         let (info_key, head_key) = (keys::collection(id), keys::head(id));
         for _ in 0..MAX_ROUNDS {
@@ -59,7 +67,9 @@ impl Engine {
             || self.repository.store().replace(key, wanted.into(), tag.as_ref()).await?)
     }
 
-    async fn write_entry(&self, VersionRow { entry, ledger, .. }: VersionRow) -> Result<()> {
+    async fn write_entry(&self, version: VersionRow) -> Result<()> {
+        self.note_former_files(&version).await?;
+        let VersionRow { entry, ledger, .. } = version;
         // The layout cannot say which files are declared, so a restore from the bucket needs this.
         if ledger.parse::<Ledger>()? != Ledger::default() {
             self.repository

@@ -6,6 +6,8 @@ mod input;
 pub mod json;
 pub mod log;
 mod names;
+#[cfg(feature = "openapi")]
+mod openapi;
 pub mod record;
 mod root;
 mod semver;

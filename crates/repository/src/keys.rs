@@ -51,3 +51,18 @@ pub fn ledger(id: CollectionId, seq: u64) -> String {
 pub fn head(id: CollectionId) -> String {
     format!("{COLLECTIONS}{id}/head.json")
 }
+
+/// Where everything is that belongs to this collection alone.
+pub fn collection_prefixes(id: CollectionId) -> [String; 2] {
+    [format!("{COLLECTIONS}{id}/"), format!("{}{COLLECTIONS}{id}/", underlay_store::INTERNAL)]
+}
+
+/// Outside the protocol: the marker of a deleted collection.
+pub fn deletion(id: CollectionId) -> String {
+    format!("{}deleted/{id}.json", underlay_store::INTERNAL)
+}
+
+/// Outside the protocol: where the markers are of the withheld file or record with this hash.
+pub fn takedown_prefix(hex: &str) -> String {
+    format!("{}takedowns/{hex}/", underlay_store::INTERNAL)
+}

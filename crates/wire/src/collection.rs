@@ -1,12 +1,13 @@
-//! Collections and their files.
+//! Collections.
 
 use serde::{Deserialize, Serialize};
 use underlay_protocol::{
-    CollectionId, CollectionSlug, FileHash, Owner, Semver, Timestamp, VersionHash, Visibility,
+    CollectionId, CollectionSlug, Handle, Owner, Semver, Timestamp, VersionHash, Visibility,
 };
+use utoipa::ToSchema;
 
 /// `POST /api/accounts/<owner>/collections`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct CreateCollection {
     pub slug: CollectionSlug,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -17,7 +18,7 @@ pub struct CreateCollection {
     pub public: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct CreatedCollection {
     pub id: CollectionId,
     pub owner: String,
@@ -25,7 +26,7 @@ pub struct CreatedCollection {
     pub name: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Collection {
     pub id: CollectionId,
@@ -41,16 +42,59 @@ pub struct Collection {
     pub head: Option<HeadRef>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct HeadRef {
     pub semver: Semver,
     pub hash: VersionHash,
 }
 
-/// The answer to `PUT C/files/<hash>`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct StoredFile {
-    pub hash: FileHash,
-    pub status: String,
-    pub size: u64,
+/// *Extension:* `PATCH C`. A member that is absent stays as it is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct UpdateCollection {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slug: Option<CollectionSlug>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// `null` clears it.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "crate::push::present")]
+    #[schema(value_type = Option<String>)]
+    pub description: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public: Option<bool>,
+}
+
+/// `POST C/fork`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Fork {
+    pub target_org: Handle,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slug: Option<CollectionSlug>,
+    /// *Extension:* a fork is private unless this says otherwise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub public: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Forked {
+    #[serde(flatten)]
+    pub collection: CreatedCollection,
+    pub forked_from: ForkSource,
+    pub version: ForkVersion,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ForkSource {
+    pub owner: String,
+    pub slug: String,
+    pub version: Semver,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ForkVersion {
+    pub semver: Semver,
+    pub record_count: u64,
 }

@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use underlay_protocol::{FileHash, Semver, VersionHash};
+use utoipa::ToSchema;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ErrorBody {
     pub error: String,
     pub status_code: u16,
     /// The head, when the base is not it. The inner `None` is a collection with no version.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "crate::push::present")]
+    #[schema(value_type = Option<Semver>)]
     pub current_version: Option<Option<Semver>>,
     /// The head's hash, when a commit changes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,7 +24,7 @@ pub struct ErrorBody {
     pub files_needed: Vec<FileHash>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ValidationError {
     /// Counts the request's non-empty lines from 1.

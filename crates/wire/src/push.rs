@@ -8,6 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 use underlay_protocol::{FileHash, Semver, Timestamp, VersionHash, uuid_type};
+use utoipa::ToSchema;
 
 use crate::ErrorBody;
 
@@ -61,18 +62,21 @@ impl<'de> Visitor<'de> for Members {
 }
 
 /// `POST C/push`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct OpenSession {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<Semver>,
     /// The whole type set: a type left out is removed with its records.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, Object>>)]
     pub schemas: Option<Members>,
     /// An object, or `null` to clear it.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[schema(value_type = Option<Object>)]
     pub metadata: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[schema(value_type = Option<Object>)]
     pub metadata_patch: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<FileDeclarations>,
@@ -88,14 +92,14 @@ pub struct OpenSession {
     pub in_key_order: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct FileDeclarations {
     pub add: Vec<FileHash>,
     pub remove: Vec<FileHash>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Limits {
     pub open_bytes: u64,
     pub batch_bytes: u64,
@@ -105,7 +109,7 @@ pub struct Limits {
     pub file_bytes: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Opened {
     pub session_id: String,
     pub base: Option<Semver>,
@@ -119,25 +123,25 @@ pub struct Opened {
     pub extensions: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
 pub struct Received {
     pub received: u64,
 }
 
 /// *Extension:* `GET C/push/<sid>/uploads`, the uploads that had a key, in the order that counts.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Uploads {
     pub uploads: Vec<Upload>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Upload {
     pub key: String,
     pub received: u64,
 }
 
 /// A commit's 201.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CommitResult {
     pub semver: Semver,
@@ -147,7 +151,7 @@ pub struct CommitResult {
     pub changes: Changes,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
     pub added: u64,
     pub removed: u64,
@@ -155,13 +159,13 @@ pub struct Changes {
 }
 
 /// A commit's 202.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Committing {
     pub session_id: String,
     pub status: SessionState,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SessionState {
     Open,
@@ -171,7 +175,7 @@ pub enum SessionState {
     Expired,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct SessionStatus {
     pub session_id: String,
     pub status: SessionState,
@@ -190,7 +194,7 @@ fn if_understood<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Pr
 }
 
 /// How far the latest commit of a session has come. It stays after the end.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Progress {
     pub phase: Phase,
     /// Its range jobs. An undivided commit has one.
@@ -199,7 +203,7 @@ pub struct Progress {
     pub ranges: Vec<RangeJob>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Planning,
@@ -209,13 +213,13 @@ pub enum Phase {
     Done,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Units {
     pub done: u64,
     pub total: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct RangeJob {
     pub state: RangeState,
     /// The worker that has it, or had it last.
@@ -227,7 +231,7 @@ pub struct RangeJob {
     pub error: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RangeState {
     Queued,

@@ -5,9 +5,13 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use underlay_protocol::{
-    CollectionInfo, Metadata, ParseError, Semver, TypeSlug, VersionHash,
+    CollectionInfo, FileHash, Metadata, ParseError, SchemaHash, Semver, TypeSlug, VersionHash,
     log::{Entry, Head},
     text_type,
+};
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{ObjectBuilder, RefOr, Schema, Type},
 };
 
 /// How a URL names a version of a collection.
@@ -44,8 +48,17 @@ impl FromStr for VersionRef {
 
 text_type!(VersionRef);
 
+impl PartialSchema for VersionRef {
+    fn schema() -> RefOr<Schema> {
+        let pattern = r"^(latest|v?[0-9]+\.[0-9]+\.[0-9]+|ulv2:[0-9a-f]{64})$";
+        ObjectBuilder::new().schema_type(Type::String).pattern(Some(pattern)).examples(["latest"]).into()
+    }
+}
+
+impl ToSchema for VersionRef {}
+
 /// Its counts cover only what the caller may read.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub semver: Semver,
@@ -61,17 +74,45 @@ pub struct Summary {
     pub ark: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Version {
     #[serde(flatten)]
     pub summary: Summary,
     pub metadata: Option<Metadata>,
+    #[schema(value_type = BTreeMap<String, Object>)]
     pub schemas: BTreeMap<TypeSlug, Box<RawValue>>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Log {
     pub collection: Option<CollectionInfo>,
     pub head: Option<Head>,
     pub entries: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Schemas {
+    pub semver: Semver,
+    pub schemas: Vec<ListedSchema>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedSchema {
+    pub slug: TypeSlug,
+    pub schema_hash: SchemaHash,
+    #[schema(value_type = Object)]
+    pub schema: Box<RawValue>,
+}
+
+/// `manifest.json` of an export.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ExportManifest {
+    pub collection: crate::Collection,
+    pub version: Summary,
+    pub metadata: Option<Metadata>,
+    #[schema(value_type = BTreeMap<String, Object>)]
+    pub schemas: BTreeMap<TypeSlug, Box<RawValue>>,
+    pub files_missing: Vec<FileHash>,
+    pub files_withheld: Vec<FileHash>,
 }

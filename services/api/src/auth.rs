@@ -1,5 +1,7 @@
 //! Middleware that finds out who is calling, and what they may do with the collection in the URL.
 
+use std::sync::Arc;
+
 use axum::{
     Extension,
     extract::{Request, State},
@@ -11,7 +13,7 @@ use serde::Deserialize;
 use underlay_engine::{Caller, Engine, Error, Locator};
 use underlay_wire::header;
 
-use crate::{error::Result, extract::Path};
+use crate::{error::Result, extract::Path, rate::Limiter};
 
 fn bearer(headers: &HeaderMap) -> Result<Option<&str>> {
     let Some(value) = headers.get(AUTHORIZATION) else { return Ok(None) };
@@ -21,15 +23,17 @@ fn bearer(headers: &HeaderMap) -> Result<Option<&str>> {
     }
 }
 
-/// Gives the request a `Caller`. Nothing is written without a token.
+/// Gives the request a `Caller`, within their rate limit. Nothing is written without a token.
 pub async fn authenticate(
-    State(engine): State<Engine>,
+    State((engine, limiter)): State<(Engine, Arc<Limiter>)>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let caller = engine.authenticate(bearer(request.headers())?).await?;
+    let caller = engine.authenticate(bearer(request.headers())?).await;
+    limiter.admit(&engine, caller.as_ref().unwrap_or(&Caller::Anonymous), &request)?;
+    let caller = caller?;
     if caller == Caller::Anonymous && !request.method().is_safe() {
-        return Err(Error::refused(401, "This needs a token: send `Authorization: Bearer <token>`").into());
+        return Err(Error::needs_token().into());
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)

@@ -5,8 +5,9 @@ use axum::{
     http::request::Parts,
 };
 use futures::TryStreamExt;
-use serde::de::DeserializeOwned;
-use underlay_engine::{Access, Engine, Error, Publisher};
+use serde::{Deserialize, de::DeserializeOwned};
+use underlay_engine::{Access, Caller, Engine, Error, Manager, Operator, Publisher};
+use underlay_wire::VersionRef;
 
 use crate::{
     body::Body,
@@ -24,17 +25,20 @@ impl<T: DeserializeOwned + Send> FromRequestParts<Engine> for Path<T> {
     }
 }
 
+/// A parameter with an empty value counts as absent.
 pub struct Query<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequestParts<Engine> for Query<T> {
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Result<Self> {
-        Ok(Self(
-            axum::extract::Query::try_from_uri(&parts.uri)
-                .map_err(|error| Error::refused(400, error.body_text()))?
-                .0,
-        ))
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let has_value = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty());
+        let pairs: Vec<_> = parts.uri.query().unwrap_or_default().split('&').filter(has_value).collect();
+        let refuse = |error: &dyn std::error::Error| {
+            Error::refused(400, format!("The query is malformed: {}", error.source().unwrap_or(error)))
+        };
+        let uri = format!("/?{}", pairs.join("&")).parse().map_err(|error| refuse(&error))?;
+        Ok(Self(axum::extract::Query::try_from_uri(&uri).map_err(|error| refuse(&error))?.0))
     }
 }
 
@@ -46,6 +50,44 @@ impl FromRequestParts<Engine> for Reader {
 
     async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Result<Self> {
         Ok(Self(parts.extensions.remove().ok_or_else(|| Error::Bug("the route names no collection".into()))?))
+    }
+}
+
+/// A reader, and the version in the URL.
+pub struct At(pub Access, pub VersionRef);
+
+impl FromRequestParts<Engine> for At {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct VersionPath {
+            version: VersionRef,
+        }
+        let Path(VersionPath { version }) = Path::from_request_parts(parts, engine).await?;
+        Ok(Self(Reader::from_request_parts(parts, engine).await?.0, version))
+    }
+}
+
+/// A caller who may change the settings of the collection in the URL.
+pub struct Admin(pub Manager);
+
+impl FromRequestParts<Engine> for Admin {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self> {
+        Ok(Self(Reader::from_request_parts(parts, engine).await?.0.manager()?))
+    }
+}
+
+/// The operator.
+pub struct Root(pub Operator);
+
+impl FromRequestParts<Engine> for Root {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Engine) -> Result<Self> {
+        Ok(Self(parts.extensions.get().unwrap_or(&Caller::Anonymous).operator()?))
     }
 }
 

@@ -2,47 +2,51 @@
 
 mod auth;
 mod body;
+mod caching;
 mod drain;
 mod error;
 mod extract;
+mod habits;
+mod openapi;
+mod range;
+mod rate;
 mod routes;
+mod streaming;
+
+use std::sync::Arc;
 
 use axum::{
-    Router, middleware,
-    routing::{get, post, put},
+    Json, Router,
+    middleware::{from_fn, from_fn_with_state},
+    routing::get,
 };
 pub use routes::health::router as health_router;
-use routes::{collections, files, push, records, versions};
 use underlay_engine::{Engine, Error};
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
 
-use crate::error::ApiError;
+use crate::{error::ApiError, rate::Limiter};
 
+/// Serve it with `into_make_service_with_connect_info`, or all anonymous callers share one rate limit.
 pub fn router(engine: Engine) -> Router {
-    const C: &str = "/api/collections/{owner}/{slug}";
-    let under = |path: &str| format!("{C}{path}");
-    let collection = Router::new()
-        .route(C, get(collections::describe))
-        .route(&under("/versions"), get(versions::list))
-        .route(&under("/versions/{version}"), get(versions::describe))
-        .route(&under("/versions/{version}/records.ndjson"), get(records::lines))
-        .route(&under("/log"), get(versions::log))
-        .route(&under("/push"), post(push::open))
-        .route(&under("/push/{session}"), get(push::status).delete(push::abandon))
-        .route(&under("/push/{session}/records"), post(push::records))
-        .route(&under("/push/{session}/deletes"), post(push::deletes))
-        .route(&under("/push/{session}/uploads"), get(push::uploads))
-        .route(&under("/push/{session}/commit"), post(push::commit))
-        .route(&under("/files/{file}"), put(files::put))
-        .route_layer(middleware::from_fn_with_state(engine.clone(), auth::grant_access));
-    Router::new()
-        .route("/api/accounts/{owner}/collections", post(collections::create))
-        .merge(collection)
-        .route_layer(middleware::from_fn_with_state(engine.clone(), auth::authenticate))
-        .with_state(engine.clone())
-        .merge(health_router(engine))
+    let collection = routes::reads()
+        .route_layer(from_fn(caching::validate))
+        .merge(routes::on_collection())
+        .route_layer(from_fn_with_state(engine.clone(), auth::grant_access));
+    let (router, document) = OpenApiRouter::with_openapi(openapi::Base::openapi())
+        .nest("/api/collections/{owner}/{slug}", collection)
+        .merge(routes::hosting())
+        .route_layer(from_fn_with_state((engine.clone(), Arc::new(Limiter::default())), auth::authenticate))
+        .merge(routes::open())
+        .split_for_parts();
+    let document = Arc::new(openapi::finish(document));
+    let router = router
+        .route("/api/openapi.json", get(async || Json(document)))
+        .with_state(engine)
         .fallback(async || ApiError::from(Error::not_found()))
         .method_not_allowed_fallback(async || {
             ApiError::from(Error::refused(405, "This URL does not take that method"))
         })
-        .layer(middleware::from_fn(drain::finish_reading))
+        .layer(from_fn(drain::finish_reading));
+    habits::apply(router)
 }

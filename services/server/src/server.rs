@@ -131,7 +131,8 @@ impl Server {
         };
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let stop = CancellationToken::new();
-        let serve = axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
+        let serve = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>())
+            .with_graceful_shutdown(stop.clone().cancelled_owned());
         Ok(Self {
             addr,
             http: Task::spawn(async { drop(serve.await) }),

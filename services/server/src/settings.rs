@@ -5,6 +5,7 @@ use std::{num::NonZero, time::Duration};
 use clap::{Args, FromArgMatches, value_parser};
 use underlay_catalog::Retries;
 use underlay_commit::Division;
+use underlay_engine::Http;
 use underlay_wire::Limits;
 
 fn engine() -> underlay_engine::Settings {
@@ -64,6 +65,22 @@ pub struct Settings {
     #[arg(long, env = "UNDERLAY_UPLOAD_MEMORY_BYTES", value_name = "BYTES", default_value_t = engine().upload_memory, value_parser = positive())]
     pub upload_memory_bytes: u64,
 
+    /// The memory for tree nodes that reads keep at hand
+    #[arg(long, env = "UNDERLAY_CACHE_BYTES", value_name = "BYTES", default_value_t = engine().cache_bytes, value_parser = positive())]
+    pub cache_bytes: u64,
+
+    /// The requests a second that each API process takes from one token; 0 for no limit
+    #[arg(long, env = "UNDERLAY_TOKEN_RATE", value_name = "N", default_value_t = engine().http.token_rate)]
+    pub token_rate: u32,
+
+    /// The same for one address, without a token
+    #[arg(long, env = "UNDERLAY_ANONYMOUS_RATE", value_name = "N", default_value_t = engine().http.anonymous_rate)]
+    pub anonymous_rate: u32,
+
+    /// How many proxies in front of the API add to X-Forwarded-For
+    #[arg(long, env = "UNDERLAY_TRUSTED_PROXIES", value_name = "N", default_value_t = engine().http.trusted_proxies)]
+    pub trusted_proxies: usize,
+
     /// How long a silent worker keeps its job
     #[arg(long, env = "UNDERLAY_LEASE_SECONDS", value_name = "SECONDS", default_value_t = Retries::default().lease.as_secs(),
           value_parser = value_parser!(u64).range(1..=3600))]
@@ -100,6 +117,12 @@ impl Settings {
             },
             division: Division { above: self.divide_above, per_range: self.range_changes },
             upload_memory: self.upload_memory_bytes,
+            cache_bytes: self.cache_bytes,
+            http: Http {
+                token_rate: self.token_rate,
+                anonymous_rate: self.anonymous_rate,
+                trusted_proxies: self.trusted_proxies,
+            },
             ..engine()
         }
     }

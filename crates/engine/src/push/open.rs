@@ -75,9 +75,7 @@ impl Engine {
             add: declared.add.into_iter().collect(),
             remove: declared.remove.into_iter().collect(),
         };
-        let mut needed_files = Vec::from_iter(files.add.iter().copied());
-        let held = self.catalog.file_sizes(id, &needed_files).await?;
-        needed_files.retain(|file| !held.contains_key(file));
+        let needed_files = self.files_needed(id, head.as_ref(), files.add.iter().copied().collect()).await?;
 
         let strip_unknown_fields = request.strip_unknown_fields.unwrap_or(false);
         let spec = Spec {

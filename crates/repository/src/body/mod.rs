@@ -13,7 +13,8 @@ mod stored_leaf;
 pub use index::Index;
 pub use member::{Member, Stretch};
 pub use plan::{BodyPlan, Draft, Packed};
-pub(crate) use raw::{RawBody, exactly};
+pub(crate) use raw::RawBody;
+pub use raw::exactly;
 pub use stored_leaf::StoredLeaf;
 
 /// Larger records go out of line.

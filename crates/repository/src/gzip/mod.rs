@@ -2,6 +2,7 @@
 
 mod huffman;
 mod leaf;
+mod stream;
 
 use std::{
     cell::RefCell,
@@ -10,6 +11,7 @@ use std::{
 
 pub use leaf::deflate_leaf;
 use libdeflater::{CompressionLvl, Compressor};
+pub use stream::deflate_stream;
 
 /// A member's header: no flags, no time, no operating system.
 pub(crate) const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];

@@ -26,7 +26,7 @@ pub struct View {
 }
 
 /// A place in the order of records. No record need be there.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub slug: String,
     pub id: String,

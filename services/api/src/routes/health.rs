@@ -11,11 +11,14 @@ pub fn router(engine: Engine) -> Router {
 }
 
 /// The process is running. It says nothing of the database or store, since a restart would not mend those.
-async fn alive() -> Json<Value> {
+#[utoipa::path(get, path = "/healthz", responses((status = 200, body = Object)))]
+pub async fn alive() -> Json<Value> {
     Json(json!({ "status": "ok" }))
 }
 
-async fn ready(State(engine): State<Engine>) -> Result<Json<Value>> {
+/// The database and the store both answer
+#[utoipa::path(get, path = "/readyz", responses((status = 200, body = Object)))]
+pub async fn ready(State(engine): State<Engine>) -> Result<Json<Value>> {
     engine.check_ready().await?;
     Ok(alive().await)
 }

@@ -1,8 +1,82 @@
-//! The handlers.
+//! The handlers, grouped by the middleware that they need. Adding one here adds it to the OpenAPI document.
 
-pub mod collections;
-pub mod files;
+mod accounts;
+mod bulk;
+mod collections;
+mod files;
 pub mod health;
-pub mod push;
-pub mod records;
-pub mod versions;
+mod push;
+mod records;
+mod takedowns;
+mod versions;
+
+use underlay_engine::Engine;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+macro_rules! router {
+    ($($module:ident :: $handler:ident),* $(,)?) => {
+        OpenApiRouter::new()$(.routes(routes!($module::$handler)))*
+    };
+}
+
+/// Under a collection's URL, and the same for as long as the collection is.
+pub fn reads() -> OpenApiRouter<Engine> {
+    router![
+        collections::describe_collection,
+        versions::list_versions,
+        versions::describe_version,
+        versions::list_schemas,
+        versions::read_log,
+        records::list_records,
+        records::read_record,
+        records::record_history,
+        records::diff,
+        records::manifest,
+        bulk::record_lines,
+        bulk::gzipped_records,
+        bulk::pack,
+        bulk::export,
+        files::list_files,
+    ]
+}
+
+/// The rest of what is under a collection's URL.
+pub fn on_collection() -> OpenApiRouter<Engine> {
+    router![
+        collections::update_collection,
+        collections::delete_collection,
+        collections::fork,
+        files::get_file,
+        files::put_file,
+        push::open_session,
+        push::session_status,
+        push::abandon_session,
+        push::upload_records,
+        push::upload_deletes,
+        push::list_uploads,
+        push::commit,
+        takedowns::withhold_record,
+    ]
+}
+
+/// About no one collection.
+pub fn hosting() -> OpenApiRouter<Engine> {
+    router![
+        accounts::identify,
+        accounts::list_accounts,
+        accounts::create_account,
+        accounts::list_tokens,
+        accounts::create_token,
+        accounts::revoke_token,
+        collections::list_collections,
+        collections::create_collection,
+        takedowns::list_takedowns,
+        takedowns::withhold_file,
+        takedowns::lift_takedown,
+    ]
+}
+
+/// These take no token.
+pub fn open() -> OpenApiRouter<Engine> {
+    router![health::alive, health::ready]
+}

@@ -9,7 +9,8 @@ use axum::{
 use serde::Deserialize;
 use underlay_engine::{Committed, Engine, Error, Publisher, UploadKind};
 use underlay_wire::{
-    Committing, OpenSession, Opened, Received, SessionId, SessionState, SessionStatus, Uploads, header,
+    CommitResult, Committing, OpenSession, Opened, Received, SessionId, SessionState, SessionStatus, Uploads,
+    header,
 };
 
 use crate::{
@@ -35,13 +36,17 @@ impl FromRequestParts<Engine> for Session {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct CommitQuery {
+    /// Answer 202 at once.
     #[serde(default, rename = "async")]
     background: bool,
 }
 
-pub async fn open(
+/// Open a push session
+#[utoipa::path(post, path = "/push", request_body = OpenSession, responses((status = 200, body = Opened)))]
+pub async fn open_session(
     State(engine): State<Engine>,
     Writer(publisher): Writer,
     JsonBody(request): JsonBody<OpenSession>,
@@ -49,7 +54,10 @@ pub async fn open(
     Ok(Json(engine.open_session(&publisher, request).await?))
 }
 
-pub async fn records(
+/// Upload record lines
+#[utoipa::path(post, path = "/push/{session}/records", request_body(content = String, content_type = "application/x-ndjson"),
+               responses((status = 200, body = Received)))]
+pub async fn upload_records(
     State(engine): State<Engine>,
     session: Session,
     headers: HeaderMap,
@@ -58,7 +66,10 @@ pub async fn records(
     upload(&engine, session, UploadKind::Records, &headers, body).await
 }
 
-pub async fn deletes(
+/// Upload the keys of records to delete
+#[utoipa::path(post, path = "/push/{session}/deletes", request_body(content = String, content_type = "application/x-ndjson"),
+               responses((status = 200, body = Received)))]
+pub async fn upload_deletes(
     State(engine): State<Engine>,
     session: Session,
     headers: HeaderMap,
@@ -86,10 +97,18 @@ async fn upload(
     Ok(Json(engine.upload(&publisher, id, kind, key, body.size, body.stream).await?))
 }
 
-pub async fn uploads(State(engine): State<Engine>, Session(publisher, id): Session) -> Result<Json<Uploads>> {
+/// The uploads that had an `Idempotency-Key`
+#[utoipa::path(get, path = "/push/{session}/uploads", responses((status = 200, body = Uploads)))]
+pub async fn list_uploads(
+    State(engine): State<Engine>,
+    Session(publisher, id): Session,
+) -> Result<Json<Uploads>> {
     Ok(Json(engine.list_uploads(&publisher, id).await?))
 }
 
+/// Build and publish the version
+#[utoipa::path(post, path = "/push/{session}/commit", params(CommitQuery),
+               responses((status = 201, body = CommitResult), (status = 202, body = Committing)))]
 pub async fn commit(
     State(engine): State<Engine>,
     Session(publisher, id): Session,
@@ -105,14 +124,18 @@ pub async fn commit(
     })
 }
 
-pub async fn status(
+/// A session's status
+#[utoipa::path(get, path = "/push/{session}", responses((status = 200, body = SessionStatus)))]
+pub async fn session_status(
     State(engine): State<Engine>,
     Session(publisher, id): Session,
 ) -> Result<Json<SessionStatus>> {
     Ok(Json(engine.session_status(&publisher, id).await?))
 }
 
-pub async fn abandon(
+/// Abandon a session
+#[utoipa::path(delete, path = "/push/{session}", responses((status = 200, body = SessionStatus)))]
+pub async fn abandon_session(
     State(engine): State<Engine>,
     Session(publisher, id): Session,
 ) -> Result<Json<SessionStatus>> {

@@ -1,33 +1,15 @@
-//! Uploading files, and telling a commit which ones its collection holds.
+//! Uploading a file in one request.
 
-use std::collections::HashMap;
-
-use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use underlay_catalog::Catalog;
-use underlay_commit::HeldFiles;
-use underlay_protocol::{CollectionId, FileHash, FileHasher};
+use underlay_protocol::{FileHash, FileHasher};
 use underlay_repository::keys;
-use underlay_store::ErrorKind;
 use underlay_wire::StoredFile;
 
 use crate::{BodySize, Engine, Error, Publisher, Result, collections::check_text};
 
 /// The most that storing a file holds at a time.
 const BUFFERED_BYTES: u64 = 24 << 20;
-
-pub(crate) struct Uploaded<'a>(pub &'a Catalog, pub CollectionId);
-
-#[async_trait]
-impl HeldFiles for Uploaded<'_> {
-    async fn sizes(&self, files: &[FileHash]) -> underlay_store::Result<HashMap<FileHash, u64>> {
-        self.0
-            .file_sizes(self.1, files)
-            .await
-            .map_err(|error| underlay_store::Error::new(ErrorKind::Unavailable, "files", error))
-    }
-}
 
 /// Passes a file's bytes on, and fails instead of ending if they are not the file.
 struct Checked<S> {

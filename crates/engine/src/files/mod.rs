@@ -1,0 +1,8 @@
+//! Files: uploading them, serving them, and knowing which a collection holds.
+
+mod download;
+mod held;
+mod put;
+
+pub use download::File;
+pub(crate) use held::Uploaded;
