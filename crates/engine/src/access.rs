@@ -133,7 +133,7 @@ impl Access {
 
     pub fn publisher(self) -> Result<Publisher> {
         if self.role < Some(Role::Write) {
-            return Err(self.caller.forbid("You may read this collection but not publish to it"));
+            return Err(Error::refused(403, "You may read this collection but not publish to it"));
         }
         let actor = self.caller.grant().map_or("operator".into(), |grant| grant.token.id.to_string());
         Ok(Publisher { collection: self.collection, actor })
