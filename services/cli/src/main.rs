@@ -1,36 +1,111 @@
-//! The `underlay` binary: the server and the command line.
+//! The `underlay` binary: the server and the publisher's command line.
 
-use std::path::PathBuf;
+mod commands;
+mod context;
+mod credentials;
+mod failure;
+mod generate;
+mod progress;
+mod terminal;
 
-use anyhow::ensure;
-use clap::Parser;
-use underlay_repository::{Repository, verify::verify};
-use underlay_store::{Folder, Store};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{demo, diff, export, login, push, read, schema, verify};
+use context::Context;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Publish JSON records as immutable, signed versions
 #[derive(Parser)]
-#[command(version)]
-enum Command {
-    #[command(flatten)]
-    Server(Box<underlay_server::Command>),
-    /// Reread a repository and rebuild every version
-    Verify { dir: PathBuf },
+#[command(name = "underlay", version, after_long_help = failure::EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result, or the error, as one JSON object on standard output
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    /// Print no progress and no notes
+    #[arg(long, short, global = true, help_heading = "Output")]
+    quiet: bool,
 }
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    match Command::parse() {
-        Command::Server(command) => command.run().await,
-        Command::Verify { dir } => {
-            let inner = Some(dir.join("repository")).filter(|inner| inner.is_dir());
-            let reports = verify(&Repository::new(Store::new(Folder::new(inner.unwrap_or(dir))))).await?;
-            ensure!(!reports.is_empty(), "the folder holds no repository");
-            reports.iter().for_each(|report| println!("{report:?}"));
-            ensure!(reports.iter().all(|report| report.problem.is_none()), "the repository is damaged");
-            Ok(())
+#[derive(Subcommand)]
+enum Command {
+    /// Start a service, push generated records, and check the parallel build against a serial one
+    Demo(demo::Demo),
+    /// Publish files as a new version, sending only what changed
+    Push(Box<push::PushArgs>),
+    /// Work with schemas
+    #[command(subcommand)]
+    Schema(schema::Command),
+    /// List collections
+    Ls(read::Ls),
+    /// List a collection's versions, checking their signatures
+    Log(read::Log),
+    /// Describe a version
+    Show(read::Show),
+    /// Print one record
+    Get(read::Get),
+    /// List the records that differ between two versions
+    Diff(diff::Diff),
+    /// Write a version in a form that push takes back
+    Export(export::Export),
+    /// Copy a collection's head to a new collection on the same server
+    Fork(read::Fork),
+    /// Reread a repository and rebuild every version
+    Verify(verify::Verify),
+    /// Store a token for a server
+    Login(login::Login),
+    /// Forget a server's token
+    Logout(login::Logout),
+    #[command(flatten)]
+    Server(Box<underlay_server::Command>),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> anyhow::Result<()> {
+        match self {
+            Self::Demo(command) => command.run(context).await,
+            Self::Push(command) => command.run(context).await,
+            Self::Schema(command) => command.run(context),
+            Self::Ls(command) => command.run(context).await,
+            Self::Log(command) => command.run(context).await,
+            Self::Show(command) => command.run(context).await,
+            Self::Get(command) => command.run(context).await,
+            Self::Diff(command) => command.run(context).await,
+            Self::Export(command) => command.run(context).await,
+            Self::Fork(command) => command.run(context).await,
+            Self::Verify(command) => command.run(context).await,
+            Self::Login(command) => command.run(context).await,
+            Self::Logout(command) => command.run(context),
+            Self::Server(command) => command.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(
+                    shell,
+                    &mut <Cli as clap::CommandFactory>::command(),
+                    "underlay",
+                    &mut script,
+                );
+                terminal::write_data(&String::from_utf8_lossy(&script))
+            }
         }
     }
+}
+
+fn main() -> ExitCode {
+    let Cli { command, json, quiet } = Cli::parse();
+    let context = Context::new(json, quiet);
+    let ran = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let ran = runtime.block_on(command.run(&context));
+        // Work that an error has orphaned is not worth waiting for.
+        runtime.shutdown_background();
+        ran
+    });
+    context.progress.finish();
+    ran.map_or_else(|error| failure::report(&error, &context), |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,166 @@
+//! Walks the input's ids beside the base's, to find what is repeated, new, changed and gone.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{BufWriter, Write},
+};
+
+use underlay_protocol::{TypeSlug, json::write_string, record::Key};
+
+use super::{
+    Counts, Push,
+    index::{Entry, Sent, split_key},
+    manifest::{BaseRecord, Manifest},
+    scan::Scanned,
+    types::Types,
+};
+use crate::{
+    Cause, Error, Guard, Observer, Problem, Result, Stage,
+    problem::{Problems, excerpt},
+};
+
+const REPORT_EVERY: u64 = 4096;
+
+pub(super) struct Comparison {
+    pub counts: Counts,
+    /// The delete lines.
+    pub deletes: File,
+    /// The first change that the push does not allow.
+    pub guard: Option<Guard>,
+}
+
+struct Walk<'a> {
+    push: &'a Push,
+    types: &'a Types,
+    counts: Counts,
+    deletes: BufWriter<File>,
+    /// How many records each synced type loses.
+    deleted: BTreeMap<TypeSlug, u64>,
+    revealed: Option<Guard>,
+}
+
+/// Marks the records to send in `scanned`.
+pub(super) fn compare(
+    scanned: &mut Scanned,
+    mut manifest: Option<Manifest>,
+    push: &Push,
+    types: &Types,
+    problems: &mut Problems,
+    observer: &Observer,
+) -> Result<Comparison> {
+    let Scanned { selection, sorted, slugs, records, .. } = scanned;
+    observer.start(Stage::Comparing, *records);
+    let mut walk = Walk {
+        push,
+        types,
+        counts: Counts { read: *records, ..Counts::default() },
+        deletes: BufWriter::new(tempfile::tempfile().map_err(Error::scratch)?),
+        deleted: slugs.iter().filter(|_| push.sync).map(|slug| (slug.clone(), 0)).collect(),
+        revealed: None,
+    };
+    let mut next_base = || manifest.as_mut().map_or(Ok(None), Manifest::next);
+    let (mut base, mut seen) = (next_base()?, 0);
+    let (mut last_key, mut last) = (Vec::new(), None::<Entry>);
+    while let Some((key, Some(entry))) = sorted.peek().map(|(key, value)| (key, Entry::read(value))) {
+        if let Some(earlier) = last.filter(|_| key == last_key) {
+            let place = |at: Entry| {
+                selection.input.place(selection.chunks[at.chunk as usize].span, at.index as usize, at.line)
+            };
+            let message = format!("{} is also at {}", describe(key), place(earlier));
+            problems.add(Problem::new(Cause::RepeatedId, message).at(place(entry)));
+        } else {
+            while let Some(gone) = base.take_if(|base| *base.key < *key) {
+                walk.lacks(&gone)?;
+                base = next_base()?;
+            }
+            let held = base.take_if(|base| base.key == key);
+            if let Some(sent) = walk.holds(&entry, held.as_ref()) {
+                selection.chunks[entry.chunk as usize].set(entry.index as usize, sent);
+            }
+            if held.is_some() {
+                base = next_base()?;
+            }
+            key.clone_into(&mut last_key);
+            last = Some(entry);
+        }
+        sorted.advance().map_err(Error::scratch)?;
+        seen += 1;
+        if seen % REPORT_EVERY == 0 {
+            observer.advance(REPORT_EVERY);
+        }
+    }
+    let last_synced = walk.deleted.keys().next_back().cloned();
+    while let Some(gone) = base
+        .filter(|base| last_synced.as_ref().is_some_and(|last| split_key(&base.key).slug <= last.as_str()))
+    {
+        walk.lacks(&gone)?;
+        base = next_base()?;
+    }
+    walk.finish()
+}
+
+fn describe(key: &[u8]) -> String {
+    let Key { id, slug } = split_key(key);
+    format!("the {slug} with id {}", excerpt(id))
+}
+
+impl Walk<'_> {
+    /// Decides about a record of the input.
+    fn holds(&mut self, entry: &Entry, base: Option<&BaseRecord>) -> Option<Sent> {
+        let Some(base) = base else {
+            self.counts.added += 1;
+            return Some(Sent::AsWritten);
+        };
+        let slug = split_key(&base.key).slug;
+        let type_is_private = self.types.schema(slug).is_some_and(|schema| schema.is_private());
+        // If it is not sent, the type's old and new privacy decide which set it is carried into.
+        let type_was_private = self.types.held.get(slug).is_some_and(|held| held.is_private);
+        let is_marked = base.private && !type_was_private && !type_is_private;
+        let is_kept = is_marked && entry.private.is_none() && !self.push.allow.make_public;
+        let will_be_marked = !type_is_private && (is_kept || entry.private == Some(true));
+        self.counts.kept_private += u64::from(is_kept);
+        if is_marked && !will_be_marked && !self.push.allow.make_public {
+            let first = || Guard::RecordsTurnPublic { count: 0, example: describe(&base.key) };
+            if let Guard::RecordsTurnPublic { count, .. } = self.revealed.get_or_insert_with(first) {
+                *count += 1;
+            }
+        }
+        if entry.hash == Some(base.hash) && is_marked == will_be_marked {
+            self.counts.unchanged += 1;
+            return None;
+        }
+        self.counts.updated += 1;
+        Some(if is_kept { Sent::KeptPrivate } else { Sent::AsWritten })
+    }
+
+    /// Decides about a record that only the base has.
+    fn lacks(&mut self, base: &BaseRecord) -> Result<()> {
+        let Key { id, slug } = split_key(&base.key);
+        let Some(deleted) = self.deleted.get_mut(slug) else { return Ok(()) };
+        *deleted += 1;
+        let mut line = String::from("{\"type\":");
+        write_string(slug, &mut line);
+        line.push_str(",\"id\":");
+        write_string(id, &mut line);
+        writeln!(self.deletes, "{line}}}").map_err(Error::scratch)
+    }
+
+    fn finish(mut self) -> Result<Comparison> {
+        self.counts.deleted = self.deleted.values().sum();
+        let mass_delete = self.deleted.into_iter().find_map(|(slug, deleted)| {
+            let held = self.types.held.get(&slug)?.count;
+            (2 * deleted > held && !self.push.allow.mass_delete).then_some(Guard::MassDelete {
+                slug,
+                deleted,
+                held,
+            })
+        });
+        let type_revealed = self.types.turning_public().filter(|_| !self.push.allow.make_public);
+        Ok(Comparison {
+            counts: self.counts,
+            deletes: self.deletes.into_inner().map_err(|error| Error::scratch(error.into_error()))?,
+            guard: type_revealed.or(self.revealed).or(mass_delete),
+        })
+    }
+}

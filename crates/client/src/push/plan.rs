@@ -1,0 +1,110 @@
+//! Everything that a push decides before it changes anything.
+
+use std::{collections::BTreeMap, fs::File};
+
+use underlay_protocol::{FileHash, Metadata, json::Rules};
+use underlay_wire::{FileDeclarations, OpenSession, Version};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{
+    Counts, Push,
+    compare::{Comparison, compare},
+    files::{Reference, references},
+    index::Selection,
+    manifest::Manifest,
+    scan::scan,
+    types::Types,
+};
+use crate::{Cause, Collection, Error, Event, Problem, Result, problem::Problems, respell::pushable};
+
+pub(super) struct Plan {
+    pub push: Push,
+    pub counts: Counts,
+    pub open: OpenSession,
+    pub selection: Selection,
+    pub deletes: File,
+    /// The files that the changes need.
+    pub references: BTreeMap<FileHash, Reference>,
+}
+
+impl Plan {
+    /// Blocks, and uses every core.
+    pub fn make(collection: &Collection, base: Option<&Version>, mut push: Push) -> Result<Self> {
+        let observer = &collection.client.observer;
+        let mut problems = Problems::new(observer);
+        let mut types = Types::new(base, &mut push)?;
+        let metadata = next_metadata(base.and_then(|base| base.metadata.as_ref()), &push)?;
+        let mut scanned = scan(&push, &mut types, &mut problems, observer)?;
+
+        let overlaps =
+            scanned.slugs.iter().any(|slug| types.held.get(slug).is_some_and(|held| held.count > 0));
+        let manifest = base
+            .filter(|_| overlaps && (problems.is_empty() || push.dry_run))
+            .map(|base| Manifest::fetch(collection.clone(), base.summary.semver, base.summary.record_count));
+        let Comparison { mut counts, deletes, guard } =
+            compare(&mut scanned, manifest, &push, &types, &mut problems, observer)?;
+        types.count_changes(&mut counts);
+        counts.metadata_changed = metadata.is_some();
+        if problems.is_empty() || push.dry_run {
+            observer.tell(Event::Compared(&counts));
+        }
+        problems.into_result()?;
+        guard.map_or(Ok(()), Err)?;
+
+        let mut references = if scanned.refers_to_files {
+            references(&scanned.selection, &types, counts.added + counts.updated, observer)?
+        } else {
+            BTreeMap::new()
+        };
+        for file in &push.declared_files {
+            references.entry(*file).or_default();
+        }
+        let changes_types = [&counts.added_types, &counts.changed_schemas, &counts.removed_types]
+            .iter()
+            .any(|list| !list.is_empty());
+        let open = OpenSession {
+            base: base.map(|base| base.summary.semver),
+            schemas: changes_types.then(|| types.next.members()).transpose()?,
+            metadata: metadata.map(|metadata| pushable(metadata.as_str())).transpose()?,
+            files: (!push.declared_files.is_empty())
+                .then(|| FileDeclarations { add: push.declared_files.clone(), remove: Vec::new() }),
+            message: push.message.clone(),
+            strip_unknown_fields: push.strip_unknown_fields.then_some(true),
+            ..OpenSession::default()
+        };
+        Ok(Self { push, counts, open, selection: scanned.selection, deletes, references })
+    }
+
+    pub fn lines(&self) -> u64 {
+        self.counts.added + self.counts.updated + self.counts.deleted
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.lines() == 0
+            && self.open.schemas.is_none()
+            && self.open.metadata.is_none()
+            && self.open.files.is_none()
+    }
+
+    /// Two plans with one fingerprint send the same lines on top of the same base.
+    pub fn fingerprint(&self) -> String {
+        let Push { read, sync, allow, .. } = &self.push;
+        let mut hasher = Xxh3::new();
+        hasher.update(
+            format!("{:?}", (&self.open, read, sync, allow.make_public, self.selection.input.readings()))
+                .as_bytes(),
+        );
+        self.selection.chunks.iter().for_each(|marks| hasher.update(&marks.digest.to_le_bytes()));
+        format!("{:032x}", hasher.digest128())
+    }
+}
+
+/// The new metadata, if it differs from the base's.
+fn next_metadata(base: Option<&Metadata>, push: &Push) -> Result<Option<Metadata>> {
+    let readme = push.readme.as_ref().map(|text| serde_json::json!({"readme": text}).to_string());
+    let readme = readme.map(|json| Metadata::parse(&json, Rules::Pushed)).transpose();
+    let readme = readme.map_err(|error| Error::from(Problem::new(Cause::Syntax, error)))?;
+    let layers = [base.filter(|_| !push.replace_metadata), push.metadata.as_ref(), readme.as_ref()];
+    let next = layers.into_iter().flatten().cloned().reduce(|below, above| below.patched(&above));
+    Ok(next.filter(|next| base.is_none_or(|base| base.as_str() != next.as_str())))
+}

@@ -1,0 +1,159 @@
+//! `underlay demo`: the main job from start to finish, checked against a serial build.
+
+use std::{
+    fs::File,
+    io::Write,
+    net::Ipv4Addr,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context as _, Result, bail};
+use indicatif::HumanCount;
+use rayon::prelude::*;
+use serde_json::json;
+use underlay_client::{Client, Outcome, Push, Schemas};
+use underlay_protocol::{
+    RecordHash, Root, SchemaHash, Set, TypeTree, VersionHash,
+    json::{Rules, Tape, canonicalize},
+    record::Record,
+    tree::{Shape, TreeBuilder},
+};
+use underlay_server::{Server, Settings};
+use underlay_wire::{CommitResult, RangeJob};
+
+use crate::{
+    context::Context,
+    failure::Failure,
+    generate::{Generator, SCHEMA, TYPE},
+    terminal::{count, table},
+};
+
+const GENERATOR: Generator = Generator { seed: 1 };
+const BLOCK: usize = 4096;
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// How many records to push
+    #[arg(long, value_name = "N", default_value_t = 3_000_000, value_parser = clap::value_parser!(u32).range(1..))]
+    records: u32,
+}
+
+impl Demo {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let folder = tempfile::Builder::new()
+            .prefix("underlay-demo-")
+            .tempdir()
+            .context("cannot make a temporary folder")?;
+        // Ctrl-C must unwind, or the folder would stay.
+        tokio::select! {
+            ran = self.run_in(folder.path(), context) => ran,
+            _ = tokio::signal::ctrl_c() => Err(Failure::Interrupted.into()),
+        }
+    }
+
+    async fn run_in(&self, folder: &Path, context: &Context) -> Result<()> {
+        let (records, input) = (self.records, folder.join("records.ndjson"));
+        context.progress.note(format_args!("Generating {}", count(records.into(), "record")));
+        let file = File::create(&input)?;
+        tokio::task::spawn_blocking(move || write_records(records, file))
+            .await?
+            .context("cannot write the records")?;
+
+        let mut settings = Settings::default();
+        // A small demonstration is divided too.
+        settings.range_changes = settings.range_changes.min(u64::from(records).div_ceil(3));
+        settings.divide_above = settings.divide_above.min(2 * settings.range_changes);
+        let server =
+            Server::embedded(&folder.join("data"), (Ipv4Addr::LOCALHOST, 0).into(), settings).await?;
+        let pushed = push(&server, &input, context).await;
+        server.shutdown().await;
+        let (result, elapsed) = pushed?;
+        context.progress.finish();
+
+        context.progress.note("Building the same records serially");
+        let serial = tokio::task::spawn_blocking(move || serial_root(records)).await??;
+        let ranges = context.progress.commit().map(|commit| commit.ranges).unwrap_or_default();
+        let (seconds, is_equal) = (elapsed.as_secs_f64(), serial == result.hash);
+        let rate = (f64::from(records) / seconds) as u64;
+        let summary = json!({
+            "records": records, "seconds": seconds, "recordsPerSecond": rate,
+            "ranges": ranges, "parallelRoot": result.hash, "serialRoot": serial,
+        });
+        let lines = range_table(&ranges).into_iter().chain([
+            format!("Parallel root  {}", result.hash),
+            format!("Serial root    {serial}"),
+            format!(
+                "Published {} as {} in {seconds:.1} s: {} a second, from the file to a signed version",
+                count(result.record_count, "record"),
+                result.semver,
+                HumanCount(rate)
+            ),
+        ]);
+        context.answer(&summary, lines.chain(is_equal.then(|| "The roots are equal".into())))?;
+        if is_equal { Ok(()) } else { Err(Failure::Unsound("the roots differ".into()).into()) }
+    }
+}
+
+async fn push(server: &Server, input: &Path, context: &Context) -> Result<(CommitResult, Duration)> {
+    let client = Client::new(format!("http://{}", server.addr()).parse()?)?;
+    let collection = client
+        .with_token(server.admin_token())?
+        .with_observer(context.observer())
+        .collection("demo", "readings");
+    context.progress.note(format_args!("Pushing to {}", collection.url()));
+    let schemas =
+        Schemas::parse(&format!(r#"{{"{TYPE}": {SCHEMA}}}"#)).map_err(underlay_client::Error::from)?;
+    let started = Instant::now();
+    match collection.push(Push { inputs: vec![input.to_owned()], schemas, ..Push::default() }).await?.outcome
+    {
+        Outcome::Published(result) => Ok((result, started.elapsed())),
+        _ => bail!("the push made no version"),
+    }
+}
+
+fn lines(numbers: impl Iterator<Item = u32>) -> String {
+    let mut text = String::new();
+    numbers.for_each(|number| GENERATOR.write_line(number, &mut text));
+    text
+}
+
+fn write_records(records: u32, mut file: File) -> std::io::Result<()> {
+    let starts: Vec<u32> = (0..records).step_by(BLOCK).collect();
+    for round in starts.chunks(64) {
+        let blocks: Vec<_> = round.par_iter().map(|&start| lines((start..records).take(BLOCK))).collect();
+        blocks.iter().try_for_each(|block| file.write_all(block.as_bytes()))?;
+    }
+    Ok(())
+}
+
+/// The version hash from one pass over the records in key order, with none of the server's code.
+fn serial_root(records: u32) -> Result<VersionHash> {
+    let mut numbers: Vec<u32> = (0..records).collect();
+    numbers.sort_unstable_by_key(|&number| GENERATOR.key(number));
+    let (mut builder, mut tape, mut canonical) =
+        (TreeBuilder::new(Shape::V2), Tape::default(), String::new());
+    for block in numbers.chunks(BLOCK) {
+        for line in lines(block.iter().copied()).lines() {
+            let record = Record::parse(&mut tape, line.as_bytes(), Rules::Pushed)?;
+            canonical.clear();
+            record.write_canonical(&mut canonical)?;
+            builder.push(record.key.id, Some(&RecordHash::of(canonical.as_bytes())), canonical.len() as u64);
+        }
+    }
+    let schema = SchemaHash::of(canonicalize(SCHEMA.as_bytes(), Rules::Pushed)?.as_bytes());
+    let types = [(TYPE.parse()?, TypeTree { schema, tree: builder.finish() })].into();
+    Ok(Root::new(None, Set { types, ..Set::default() }, None).hash())
+}
+
+fn range_table(ranges: &[RangeJob]) -> Vec<String> {
+    let Some(first) = ranges.iter().filter_map(|range| range.started_at).min() else { return Vec::new() };
+    let since = |time: Option<underlay_protocol::Timestamp>| {
+        time.map(|time| format!("{:.2} s", (time.millis() - first.millis()) as f64 / 1000.0))
+            .unwrap_or_default()
+    };
+    let rows = ranges.iter().zip(1..).map(|(range, number): (_, u32)| {
+        [number.to_string(), since(range.started_at), since(range.finished_at), range.tries.to_string()]
+    });
+    table([["Range job", "Started", "Finished", "Tries"].map(String::from)].into_iter().chain(rows))
+}

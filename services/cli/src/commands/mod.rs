@@ -1,0 +1,11 @@
+//! The subcommands: each has its arguments and a `run`.
+
+pub mod demo;
+pub mod diff;
+pub mod export;
+mod input;
+pub mod login;
+pub mod push;
+pub mod read;
+pub mod schema;
+pub mod verify;

@@ -1,0 +1,44 @@
+//! What every command shares: how to print, and how to reach a server.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+use underlay_client::{Client, Collection, CollectionUrl, Observer, Origin};
+
+use crate::{credentials, progress::Progress, terminal};
+
+pub struct Context {
+    pub json: bool,
+    pub progress: Arc<Progress>,
+}
+
+impl Context {
+    pub fn new(json: bool, quiet: bool) -> Self {
+        Self { json, progress: Arc::new(Progress::new(quiet)) }
+    }
+
+    pub fn observer(&self) -> Observer {
+        let progress = self.progress.clone();
+        Observer::new(move |event| progress.show(event))
+    }
+
+    /// A client with the server's token, if there is one.
+    pub fn client(&self, origin: &Origin) -> Result<Client> {
+        let client = Client::new(origin.clone())?.with_observer(self.observer());
+        Ok(match credentials::token_for(origin)? {
+            Some(token) => client.with_token(&token)?,
+            None => client,
+        })
+    }
+
+    pub fn collection(&self, url: &CollectionUrl) -> Result<Collection> {
+        Ok(self.client(&url.origin)?.collection(&url.owner, &url.slug))
+    }
+
+    /// Prints a command's result: `value` with `--json`, and otherwise `lines`.
+    pub fn answer(&self, value: &impl Serialize, lines: impl IntoIterator<Item = String>) -> Result<()> {
+        self.progress.finish();
+        if self.json { terminal::print_json(value) } else { terminal::print_lines(lines) }
+    }
+}
