@@ -7,6 +7,17 @@ use underlay_protocol::{CollectionId, FileHash, SetKind};
 use crate::{Catalog, Json, Result, sql::Db};
 
 impl Db<'_> {
+    pub(crate) async fn add_file(
+        &mut self,
+        collection: CollectionId,
+        file: FileHash,
+        size: u64,
+        media_type: Option<&str>,
+    ) -> Result<()> {
+        let sql = "INSERT INTO files (collection_id, hash, size, media_type) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+        self.run(sql, &[&collection, &file, &size, &media_type]).await
+    }
+
     /// A table of the strings in the JSON array `$2`, as the column `value`.
     fn listed(&self) -> &'static str {
         if self.is_postgres() { "json_array_elements_text($2::json)" } else { "json_each($2)" }
@@ -22,8 +33,9 @@ impl Catalog {
         size: u64,
         media_type: Option<&str>,
     ) -> Result<()> {
-        let sql = "INSERT INTO files (collection_id, hash, size, media_type) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-        self.write_one("add_file", sql, &[&collection, &file, &size, &media_type]).await.map(drop)
+        let mut db = self.write("add_file").await?;
+        db.add_file(collection, file, size, media_type).await?;
+        db.commit().await
     }
 
     /// The size of each of `files` that was uploaded to the collection, or was once in its public set.

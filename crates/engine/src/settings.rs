@@ -20,6 +20,10 @@ pub struct Settings {
     pub upload_wait: Duration,
     /// What the nodes kept for reads may hold.
     pub cache_bytes: u64,
+    /// The largest file that is uploaded in steps.
+    pub large_file_bytes: u64,
+    /// Larger files than this are uploaded in parts of this size. Object stores need at least 5 MiB.
+    pub part_bytes: u64,
     pub http: Http,
 }
 
@@ -31,6 +35,8 @@ pub struct Http {
     pub anonymous_rate: u32,
     /// How many proxies in front add to `X-Forwarded-For`.
     pub trusted_proxies: usize,
+    /// Where clients reach the API, if their `Host` header does not say.
+    pub public_url: Option<String>,
 }
 
 impl Default for Settings {
@@ -50,7 +56,9 @@ impl Default for Settings {
             upload_memory: 256 << 20,
             upload_wait: Duration::from_secs(20),
             cache_bytes: Reader::DEFAULT_CACHE_BYTES,
-            http: Http { token_rate: 5000, anonymous_rate: 5000, trusted_proxies: 0 },
+            large_file_bytes: 64 << 30,
+            part_bytes: 64 << 20,
+            http: Http { token_rate: 5000, anonymous_rate: 5000, trusted_proxies: 0, public_url: None },
         }
     }
 }

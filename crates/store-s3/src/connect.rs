@@ -61,6 +61,7 @@ pub async fn client_from_env(adjust: impl FnOnce(ConfigLoader) -> ConfigLoader) 
 impl S3 {
     /// Checks that the location can be written, and probes whether it honours conditional writes.
     pub async fn connect(client: Client, location: Location, patience: Patience) -> Result<Store> {
+        let direct = crate::presigner(client.clone(), location.clone(), patience, None);
         let mut store =
             Resilient { backend: Self { client, location, patience, conditional: true }, patience };
         let area = format!("{INTERNAL}probes/{}/", uuid::Uuid::new_v4());
@@ -80,6 +81,6 @@ impl S3 {
             );
         }
         store.backend.conditional = conditional;
-        Ok(Store::new(store))
+        Ok(Store::new(store).with_direct(Some(direct)))
     }
 }

@@ -20,7 +20,10 @@ pub(crate) fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
     error: SdkError<E>,
 ) -> Error {
     match (status(&error), error.code()) {
-        (_, Some("NoSuchKey")) => Error::missing(key),
+        (_, Some("NoSuchKey" | "NoSuchUpload")) => Error::missing(key),
+        (_, Some(code @ ("InvalidPart" | "InvalidPartOrder" | "EntityTooSmall"))) => {
+            Error::damaged(key, code)
+        }
         (Some(507), _) | (_, Some("QuotaExceeded")) => Error::new(ErrorKind::Full, key, "the store is full"),
         (Some(status), Some(code)) => Error::new(
             ErrorKind::Unavailable,

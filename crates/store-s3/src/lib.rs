@@ -2,6 +2,7 @@
 
 mod connect;
 mod delete;
+mod direct;
 mod error;
 mod multipart;
 
@@ -11,6 +12,7 @@ use async_trait::async_trait;
 use aws_sdk_s3::{Client, operation::put_object::builders::PutObjectFluentBuilder};
 use bytes::Bytes;
 pub use connect::{Location, client_from_env};
+pub use direct::presigner;
 use error::{failure, status};
 use futures::{
     StreamExt, TryStreamExt,

@@ -6,7 +6,7 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use underlay_store::{Backend, Result};
+use underlay_store::{Backend, Error, ErrorKind, Result};
 
 use crate::{S3, error::failure};
 
@@ -38,54 +38,62 @@ impl S3 {
         if first.len() < PART_BYTES {
             return self.patience.run(key, first.len(), || self.put(key, first.clone())).await;
         }
-        let create =
-            self.client.create_multipart_upload().bucket(&self.location.bucket).key(self.full_key(key));
-        let created = self
-            .patience
-            .run(key, 0, || async { create.clone().send().await.map_err(|error| failure(key, error)) })
-            .await?;
-        let id = created.upload_id.unwrap_or_default();
+        let id = self.begin_parts(key).await?;
         let outcome = self.upload_parts(key, &id, stream::iter([Ok(first)]).chain(parts).boxed()).await;
-        if outcome.is_err() {
-            let abort = self
-                .client
-                .abort_multipart_upload()
-                .bucket(&self.location.bucket)
-                .key(self.full_key(key))
-                .upload_id(&id);
-            if let Err(error) = self
-                .patience
-                .run(key, 0, || async { abort.clone().send().await.map_err(|error| failure(key, error)) })
-                .await
-            {
-                tracing::warn!(%error, "an unfinished upload was left in the store");
-            }
+        if outcome.is_err()
+            && let Err(error) = self.abort_parts(key, &id).await
+        {
+            tracing::warn!(%error, "an unfinished upload was left in the store");
         }
         outcome
     }
 
-    async fn upload_parts(&self, key: &str, id: &str, parts: BoxStream<'_, Result<Bytes>>) -> Result<()> {
-        let numbered = parts.try_filter(|part| std::future::ready(!part.is_empty())).zip(stream::iter(1..));
-        let uploads =
-            numbered.map(|(part, number)| async move { self.upload_part(key, id, number, part?).await });
-        let done = CompletedMultipartUpload::builder()
-            .set_parts(Some(uploads.buffered(PARTS_IN_FLIGHT).try_collect().await?))
-            .build();
+    pub(crate) async fn begin_parts(&self, key: &str) -> Result<String> {
+        let create =
+            self.client.create_multipart_upload().bucket(&self.location.bucket).key(self.full_key(key));
+        let send = || async { create.clone().send().await.map_err(|error| failure(key, error)) };
+        Ok(self.patience.run(key, 0, send).await?.upload_id.unwrap_or_default())
+    }
+
+    pub(crate) async fn abort_parts(&self, key: &str, id: &str) -> Result<()> {
+        let abort =
+            self.client.abort_multipart_upload().bucket(&self.location.bucket).key(self.full_key(key));
+        let send = || async { abort.clone().upload_id(id).send().await.map_err(|error| failure(key, error)) };
+        match self.patience.run(key, 0, send).await {
+            Err(error) if error.kind != ErrorKind::Missing => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// `tags` are those of parts 1, 2 and so on.
+    pub(crate) async fn join_parts(&self, key: &str, id: &str, tags: Vec<String>) -> Result<()> {
+        let parts = (1..)
+            .zip(tags)
+            .map(|(number, tag)| CompletedPart::builder().part_number(number).e_tag(tag).build());
         let complete = self
             .client
             .complete_multipart_upload()
             .bucket(&self.location.bucket)
             .key(self.full_key(key))
             .upload_id(id)
-            .multipart_upload(done);
-        self.patience
-            .run(key, 4 * PART_BYTES, || async {
-                complete.clone().send().await.map(drop).map_err(|error| failure(key, error))
-            })
-            .await
+            .multipart_upload(CompletedMultipartUpload::builder().set_parts(Some(parts.collect())).build());
+        let send = || async { complete.clone().send().await.map(drop).map_err(|error| failure(key, error)) };
+        self.patience.run(key, 4 * PART_BYTES, send).await
     }
 
-    async fn upload_part(&self, key: &str, id: &str, number: i32, part: Bytes) -> Result<CompletedPart> {
+    async fn upload_parts(&self, key: &str, id: &str, parts: BoxStream<'_, Result<Bytes>>) -> Result<()> {
+        let numbered = parts.try_filter(|part| std::future::ready(!part.is_empty())).zip(stream::iter(1..));
+        let uploads =
+            numbered.map(|(part, number)| async move { self.upload_part(key, id, number, part?).await });
+        let tags = uploads.buffered(PARTS_IN_FLIGHT).try_collect().await?;
+        self.join_parts(key, id, tags).await.map_err(|error| match error.kind {
+            // A try whose reply was lost has ended the upload. Writing it all again is safe.
+            ErrorKind::Missing => Error::new(ErrorKind::Unavailable, key, "the upload ended unconfirmed"),
+            _ => error,
+        })
+    }
+
+    async fn upload_part(&self, key: &str, id: &str, number: i32, part: Bytes) -> Result<String> {
         let send = || async {
             let request = self
                 .client
@@ -96,9 +104,6 @@ impl S3 {
                 .part_number(number);
             request.body(part.clone().into()).send().await.map_err(|error| failure(key, error))
         };
-        Ok(CompletedPart::builder()
-            .part_number(number)
-            .set_e_tag(self.patience.run(key, part.len(), send).await?.e_tag)
-            .build())
+        Ok(self.patience.run(key, part.len(), send).await?.e_tag.unwrap_or_default())
     }
 }

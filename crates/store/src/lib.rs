@@ -1,5 +1,6 @@
 //! Objects under keys. Every backend keeps the contract stated on [`Backend`].
 
+mod direct;
 mod disk;
 mod error;
 mod folder;
@@ -10,6 +11,7 @@ use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
+pub use direct::{Direct, Part};
 pub use disk::{Disk, DiskFile, OsDisk};
 pub use error::{Error, ErrorKind, Result};
 pub use folder::Folder;
@@ -62,11 +64,23 @@ pub trait Backend: Send + Sync {
 
 /// A shared handle to a backend.
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    direct: Option<Arc<dyn Direct>>,
+}
 
 impl Store {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(backend))
+        Self { backend: Arc::new(backend), direct: None }
+    }
+
+    pub fn with_direct(self, direct: Option<Arc<dyn Direct>>) -> Self {
+        Self { direct, ..self }
+    }
+
+    /// None if clients cannot reach the store themselves.
+    pub fn direct(&self) -> Option<&Arc<dyn Direct>> {
+        self.direct.as_ref()
     }
 
     /// A whole object, which may hold at most `limit` bytes.
@@ -90,7 +104,7 @@ impl std::ops::Deref for Store {
     type Target = dyn Backend;
 
     fn deref(&self) -> &Self::Target {
-        &*self.0
+        &*self.backend
     }
 }
 

@@ -38,7 +38,7 @@ impl Counting {
 
     /// A store whose calls this counts.
     pub fn store(&self) -> Store {
-        Store::new(self.clone())
+        Store::new(self.clone()).with_direct(self.inner.direct().cloned())
     }
 
     /// The calls since the last time this was asked.

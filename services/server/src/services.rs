@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use underlay_catalog::Catalog;
 use underlay_store::{Folder, Patience, Store};
-use underlay_store_s3::{Location, S3, client_from_env};
+use underlay_store_s3::{Location, S3, client_from_env, presigner};
 
 use crate::Settings;
 
@@ -67,6 +67,14 @@ pub struct Services {
     #[arg(long, env = "UNDERLAY_STORE_URL", value_name = "URL")]
     store_url: Option<String>,
 
+    /// The S3 endpoint as clients reach it, for file uploads and downloads [default: as this process does]
+    #[arg(long, env = "UNDERLAY_STORE_PUBLIC_URL", value_name = "URL", value_parser = crate::settings::http_url)]
+    store_public_url: Option<String>,
+
+    /// Stream files through the API, for a store that clients cannot reach
+    #[arg(long, env = "UNDERLAY_PROXY_FILES", value_parser = clap::builder::BoolishValueParser::new())]
+    proxy_files: bool,
+
     /// The most connections that this process opens to the database
     #[arg(long, env = "UNDERLAY_DATABASE_CONNECTIONS", value_name = "N", default_value_t = underlay_catalog::Options::default().connections,
           value_parser = clap::value_parser!(u32).range(2..))]
@@ -86,9 +94,15 @@ impl Services {
                 ensure!(path.is_dir(), "UNDERLAY_STORE_URL names {}, which is not a folder", path.display());
                 Store::new(Folder::new(path))
             }
-            StoreUrl::S3(location) => S3::connect(client_from_env(|loader| loader).await, location, Patience::default()).await.with_context(|| {
-                format!("cannot write to {url}; check UNDERLAY_STORE_URL, AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-            })?,
+            StoreUrl::S3(location) => {
+                let (client, patience) = (client_from_env(|loader| loader).await, Patience::default());
+                let direct =
+                    presigner(client.clone(), location.clone(), patience, self.store_public_url.as_deref());
+                let store = S3::connect(client, location, patience).await.with_context(|| {
+                    format!("cannot write to {url}; check UNDERLAY_STORE_URL, AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+                })?;
+                store.with_direct((!self.proxy_files).then_some(direct))
+            }
         };
         let options =
             underlay_catalog::Options { connections: self.database_connections, ..settings.catalog() };

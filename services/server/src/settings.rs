@@ -16,6 +16,12 @@ fn positive() -> clap::builder::RangedU64ValueParser {
     value_parser!(u64).range(1..=1 << 40)
 }
 
+pub(crate) fn http_url(text: &str) -> Result<String, &'static str> {
+    let url =
+        text.parse::<axum::http::Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    url.map(|_| text.to_owned()).ok_or("expected a URL that starts with http:// or https://")
+}
+
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Settings")]
 pub struct Settings {
@@ -48,7 +54,12 @@ pub struct Settings {
     #[arg(long, env = "UNDERLAY_BATCH_LINES", value_name = "N", default_value_t = engine().limits.batch_lines, value_parser = positive())]
     pub batch_lines: u64,
 
-    /// The largest file
+    /// The largest file that is uploaded in steps
+    #[arg(long, env = "UNDERLAY_LARGE_FILE_BYTES", value_name = "BYTES", default_value_t = engine().large_file_bytes,
+          value_parser = value_parser!(u64).range(1..=78 << 30))]
+    pub large_file_bytes: u64,
+
+    /// The largest file that is uploaded in one request
     #[arg(long, env = "UNDERLAY_FILE_BYTES", value_name = "BYTES", default_value_t = engine().limits.file_bytes, value_parser = positive())]
     pub file_bytes: u64,
 
@@ -80,6 +91,10 @@ pub struct Settings {
     /// How many proxies in front of the API add to X-Forwarded-For
     #[arg(long, env = "UNDERLAY_TRUSTED_PROXIES", value_name = "N", default_value_t = engine().http.trusted_proxies)]
     pub trusted_proxies: usize,
+
+    /// Where clients reach the API, for the upload URLs that it gives out [default: by the Host header]
+    #[arg(long, env = "UNDERLAY_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
+    pub public_url: Option<String>,
 
     /// How long a silent worker keeps its job
     #[arg(long, env = "UNDERLAY_LEASE_SECONDS", value_name = "SECONDS", default_value_t = Retries::default().lease.as_secs(),
@@ -117,11 +132,13 @@ impl Settings {
             },
             division: Division { above: self.divide_above, per_range: self.range_changes },
             upload_memory: self.upload_memory_bytes,
+            large_file_bytes: self.large_file_bytes,
             cache_bytes: self.cache_bytes,
             http: Http {
                 token_rate: self.token_rate,
                 anonymous_rate: self.anonymous_rate,
                 trusted_proxies: self.trusted_proxies,
+                public_url: self.public_url.clone(),
             },
             ..engine()
         }

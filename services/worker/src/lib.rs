@@ -20,6 +20,7 @@ pub async fn run(engine: Engine, slots: usize) {
         engine.catalog().listen_for_jobs(),
         // Apart, so that a store that hangs does not hold up the jobs.
         repeat(pause, || engine.sweep_jobs()),
+        repeat(Duration::from_secs(10), || engine.sweep_uploads()),
         repeat(pause, || engine.sweep_store()),
     );
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub use merges::FanIn;
 use serde::{Deserialize, Serialize};
 pub use steps::Refusal;
-use underlay_protocol::{Timestamp, uuid_type};
+use underlay_protocol::{CollectionId, Timestamp, uuid_type};
 use underlay_wire::SessionId;
 
 use crate::{
@@ -29,6 +29,8 @@ pub enum JobKind {
     Plan,
     Range,
     Assemble,
+    /// Hashes an uploaded file. It has no session.
+    File,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,6 +137,14 @@ impl Db<'_> {
                 )
                 .await?,
         )
+    }
+
+    pub(crate) async fn queue_file_job(&mut self, collection: CollectionId, input: Json) -> Result<JobId> {
+        let sql = "INSERT INTO work (id, owner_id, kind, round, ordinal, input, state, created_at)
+                   SELECT $1, owner_id, 'file', 0, 0, $3, 'queued', $4 FROM collections WHERE id = $2 RETURNING *";
+        let id = JobId::generate();
+        let job = Job::from_row(&self.one(sql, &[&id, &collection, &input, &self.catalog.now()]).await?)?;
+        self.enqueue(&[job], Duration::ZERO).await.map(|()| id)
     }
 
     /// Ends the session's unfinished jobs, which fences their workers.

@@ -46,7 +46,11 @@ impl Db<'_> {
             self.run("UPDATE work SET delivery = $2 WHERE id = $1", &[&job.id, &delivery]).await?;
             // Someone is waiting on a plan or an assembly, and a job that is tried again has had its wait.
             let turn =
-                if job.tries == 0 && matches!(job.kind, JobKind::Range | JobKind::Merge) { place } else { 0 };
+                if job.tries == 0 && matches!(job.kind, JobKind::Range | JobKind::Merge | JobKind::File) {
+                    place
+                } else {
+                    0
+                };
             // The highest priority goes first, and it has 31 bits: count down from 2088.
             let priority = (3_750_000_000 - self.catalog.now().millis() / 1000 - turn * TURN_SECONDS)
                 .clamp(0, i32::MAX.into());

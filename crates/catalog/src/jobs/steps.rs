@@ -41,7 +41,7 @@ impl Db<'_> {
         }
     }
 
-    pub(super) async fn mark(
+    pub(crate) async fn mark(
         &mut self,
         lease: &Lease,
         state: JobState,

@@ -1,6 +1,6 @@
 //! Listing and serving the files that a caller may read.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
 use underlay_commit::Ledger;
@@ -12,6 +12,8 @@ use underlay_wire::{FilesQuery, ListedFile, VersionRef};
 use crate::{Access, Engine, Error, Result, read::Cap, takedowns::unavailable};
 
 const LISTED: Cap = Cap { default: 10_000, max: 10_000 };
+/// A download must begin within this. A takedown or a revoked token does not recall a URL.
+const URL_LIFE: Duration = Duration::from_secs(300);
 
 /// A file that the caller may read.
 pub struct File {
@@ -22,6 +24,12 @@ pub struct File {
 }
 
 impl File {
+    /// Where the store itself serves it, if it does.
+    pub async fn direct_url(&self) -> Result<Option<String>> {
+        let Some(direct) = self.store.direct() else { return Ok(None) };
+        Ok(Some(direct.download_url(&keys::file(&self.hash), self.hash.hex().as_str(), URL_LIFE).await?))
+    }
+
     /// `range` must lie inside the file.
     pub async fn read(&self, range: Range<u64>) -> Result<ByteStream> {
         let (key, len) = (keys::file(&self.hash), range.end - range.start);

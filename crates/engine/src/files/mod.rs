@@ -3,6 +3,8 @@
 mod download;
 mod held;
 mod put;
+mod staged;
+mod uploads;
 
 pub use download::File;
 pub(crate) use held::Uploaded;

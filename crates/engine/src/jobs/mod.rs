@@ -56,11 +56,12 @@ impl Engine {
     }
 
     async fn work(&self, lease: &Lease, venue: Venue) -> Result<()> {
-        let session = lease.job.session.ok_or_else(|| Error::Bug("the job has no session".into()))?;
+        let session = lease.job.session.ok_or_else(|| Error::Bug("the job has no session".into()));
         match lease.job.kind {
-            JobKind::Merge => self.merge_runs(lease, session).await,
+            JobKind::File => self.verify_upload(lease, input(lease)?).await,
+            JobKind::Merge => self.merge_runs(lease, session?).await,
             JobKind::Plan | JobKind::Range | JobKind::Assemble => {
-                self.commit_step(lease, session, venue).await
+                self.commit_step(lease, session?, venue).await
             }
         }
     }

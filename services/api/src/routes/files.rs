@@ -5,7 +5,9 @@ use axum::{
     extract::State,
     http::{
         HeaderMap, HeaderName, Method, StatusCode,
-        header::{ACCEPT_RANGES, CONTENT_RANGE, CONTENT_SECURITY_POLICY, CONTENT_TYPE, IF_RANGE, RANGE},
+        header::{
+            ACCEPT_RANGES, CONTENT_RANGE, CONTENT_SECURITY_POLICY, CONTENT_TYPE, IF_RANGE, LOCATION, RANGE,
+        },
     },
     response::{IntoResponse, Response},
 };
@@ -62,6 +64,9 @@ pub async fn get_file(
     let habits = [(ACCEPT_RANGES, "bytes"), (CONTENT_SECURITY_POLICY, "sandbox")];
     if method == Method::HEAD {
         return Ok((cache, habits, attachment(&file, file.size).with(Default::default())).into_response());
+    }
+    if let Some(url) = file.direct_url().await? {
+        return Ok((StatusCode::FOUND, [(LOCATION, url)]).into_response());
     }
     let asked = text(&request, RANGE).filter(|_| request.get(IF_RANGE).is_none_or(|held| *held == tag));
     let (status, range, stated) = match asked.map_or(Wanted::Whole, |asked| range::parse(asked, file.size)) {

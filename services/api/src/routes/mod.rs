@@ -8,6 +8,7 @@ pub mod health;
 mod push;
 mod records;
 mod takedowns;
+mod uploads;
 mod versions;
 
 use underlay_engine::Engine;
@@ -48,6 +49,10 @@ pub fn on_collection() -> OpenApiRouter<Engine> {
         collections::fork,
         files::get_file,
         files::put_file,
+        uploads::begin_upload,
+        uploads::list_parts,
+        uploads::complete_upload,
+        uploads::upload_status,
         push::open_session,
         push::session_status,
         push::abandon_session,
@@ -78,5 +83,5 @@ pub fn hosting() -> OpenApiRouter<Engine> {
 
 /// These take no token.
 pub fn open() -> OpenApiRouter<Engine> {
-    router![health::alive, health::ready]
+    router![health::alive, health::ready, uploads::put_part]
 }
