@@ -18,16 +18,17 @@ use tokio::sync::{mpsc, watch};
 
 use super::{Job, JobId, JobKind};
 use crate::{
-    Catalog, Error, Json, Result,
+    Catalog, Clock, Error, Json, Result, SystemClock,
     sql::{Db, Link, Pools},
 };
 
 const QUEUE: &str = "underlay";
 /// How often an idle worker looks for a job that it was not told of, such as one whose delay has passed.
 const TICK: Duration = Duration::from_millis(500);
-/// Jobs are served in the order of a virtual start time: now, plus this for each job that their owner already
-/// has. So a long line of one owner's jobs lets others' in between, and still moves as it ages.
-const TURN_SECONDS: i64 = 10;
+/// apalis forgets a nudge that comes while it is already looking, so each is repeated after this long.
+const ECHO: Duration = Duration::from_millis(25);
+/// The queue compares this machine's times with the database's. A job that is due is dated this far back.
+const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
 impl Db<'_> {
     fn queue_table(&self) -> &'static str {
@@ -35,10 +36,21 @@ impl Db<'_> {
     }
 
     /// Queues one owner's jobs, as part of this transaction.
+    ///
+    /// Priorities are turns, counted down from the turn being served. Each of an owner's jobs takes a turn of
+    /// its own, so owners alternate however long their lines are and however slowly they move.
     pub(super) async fn enqueue(&mut self, jobs: &[Job], delay: Duration) -> Result<()> {
         let Some(first) = jobs.first() else { return Ok(()) };
-        let sql = "SELECT COUNT(*) AS value FROM work WHERE owner_id = $1 AND state IN ('queued', 'running')";
-        let others = self.one(sql, &[&first.owner]).await?.get::<i64>("value")? - jobs.len() as i64;
+        let sql = format!(
+            "SELECT (SELECT COUNT(*) FROM work WHERE owner_id = $1 AND state IN ('queued', 'running')) AS unfinished,
+                    (SELECT CAST(MAX(priority) AS BIGINT) FROM {} WHERE job_type = '{QUEUE}' AND status = 'Pending') AS serving",
+            self.queue_table()
+        );
+        let line = self.one(&sql, &[&first.owner]).await?;
+        let others = line.get::<i64>("unfinished")? - jobs.len() as i64;
+        let serving = line.optional::<i64>("serving")?.unwrap_or(i32::MAX.into());
+        // The queue reads the real clock, whichever the catalog was given.
+        let now = SystemClock.now().millis() as u64 / 1000;
         let mut tasks = Vec::new();
         for (place, job) in (others.max(0)..).zip(jobs) {
             // A new key each time, since a repeated one would abort the transaction.
@@ -51,15 +63,15 @@ impl Db<'_> {
                 } else {
                     0
                 };
-            // The highest priority goes first, and it has 31 bits: count down from 2088.
-            let priority = (3_750_000_000 - self.catalog.now().millis() / 1000 - turn * TURN_SECONDS)
-                .clamp(0, i32::MAX.into());
             let task = TaskBuilder::new(Json::of(&job.id).as_str().as_bytes().to_vec())
                 .idempotency_key(delivery)
-                .priority(priority as usize);
-            // With no time given, it would be this machine's now, which may be the database's future.
-            tasks
-                .push(if delay.is_zero() { task.run_at_timestamp(1) } else { task.run_after(delay) }.build());
+                .priority((serving - turn).max(0) as usize);
+            // Within a turn, the earliest goes first.
+            let task = match delay {
+                Duration::ZERO => task.run_at_timestamp(now.saturating_sub(CLOCK_SKEW.as_secs())),
+                delay => task.run_after(delay),
+            };
+            tasks.push(task.build());
         }
         self.queued = true;
         let push = async {
@@ -100,8 +112,9 @@ impl Stream for Nudges {
 }
 
 async fn nudge(mut queued: watch::Receiver<()>, nudges: mpsc::Sender<()>) {
+    let mut wait = TICK;
     while nudges.send(()).await.is_ok() {
-        let _ = tokio::time::timeout(TICK, queued.changed()).await;
+        wait = if tokio::time::timeout(wait, queued.changed()).await.is_ok() { ECHO } else { TICK };
     }
 }
 
@@ -185,5 +198,22 @@ impl Catalog {
             self.write_one("prune_queue", &format!("DELETE {over}"), &[]).await?;
         }
         Ok(())
+    }
+
+    /// Removes the queue's rows for workers that have been gone a day. Every start adds some.
+    pub async fn forget_workers(&self) -> Result<()> {
+        let mut db = self.write("forget_workers").await?;
+        let gone = if db.is_postgres() {
+            "apalis.workers AS w WHERE last_seen < now() - INTERVAL '1 day'"
+        } else {
+            "Workers AS w WHERE last_seen < unixepoch() - 86400"
+        };
+        let queue = db.queue_table();
+        db.run(
+            &format!("DELETE FROM {gone} AND NOT EXISTS (SELECT 1 FROM {queue} q WHERE q.lock_by = w.id)"),
+            &[],
+        )
+        .await?;
+        db.commit().await
     }
 }

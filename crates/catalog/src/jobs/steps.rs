@@ -93,8 +93,9 @@ impl Catalog {
         for (ordinal, range) in (0..).zip(ranges) {
             jobs.push(db.add_job(session.id, JobKind::Range, session.attempt, ordinal, Some(range)).await?);
         }
-        db.enqueue(&jobs, Duration::ZERO).await?;
+        // First, so that the plan does not count against its owner's turns.
         db.mark(lease, JobState::Done, None, None).await?;
+        db.enqueue(&jobs, Duration::ZERO).await?;
         db.commit().await
     }
 
