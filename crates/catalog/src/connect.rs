@@ -1,6 +1,6 @@
 //! Opening and migrating each kind of database.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use apalis_postgres::PostgresStorage;
 use apalis_sqlite::SqliteStorage;
@@ -11,7 +11,10 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use crate::{Catalog, Error, Options, Result, sql::Pools};
+use crate::{
+    Catalog, Error, Options, Result,
+    sql::{Pools, within},
+};
 
 /// The queue's migrations use the default table.
 const MIGRATIONS_TABLE: &str = "underlay_migrations";
@@ -23,6 +26,10 @@ fn ours(mut migrator: Migrator) -> Migrator {
 
 fn postgres_migrations() -> Migrator {
     ours(sqlx::migrate!("../../migrations/postgres"))
+}
+
+async fn connect(server: &PgConnectOptions, timeout: Duration) -> Result<PgConnection> {
+    within(timeout, async { Ok(PgConnection::connect_with(server).await?) }).await
 }
 
 impl Catalog {
@@ -56,7 +63,7 @@ impl Catalog {
 
     /// Brings a PostgreSQL database up to this release. It is safe to run twice, and beside older replicas.
     pub async fn migrate_postgres(url: &str) -> Result<()> {
-        let mut connection = PgConnection::connect(url).await?;
+        let mut connection = connect(&url.parse()?, Options::default().timeout).await?;
         PostgresStorage::migrations().run(&mut connection).await.map_err(Error::unavailable)?;
         postgres_migrations()
             .set_ignore_missing(true)
@@ -73,7 +80,7 @@ impl Catalog {
         let limits = [("statement_timeout", limit), ("idle_in_transaction_session_timeout", limit / 2)];
         let server = url.parse::<PgConnectOptions>()?.application_name("underlay").options(limits);
         // A pool would retry quietly and then report only a timeout.
-        let mut first = PgConnection::connect_with(&server).await?;
+        let mut first = connect(&server, options.timeout).await?;
         let applied = sqlx::query_scalar::<_, Option<i64>>(
             "SELECT MAX(version) FROM underlay_migrations WHERE success",
         );

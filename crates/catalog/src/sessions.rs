@@ -54,8 +54,11 @@ pub struct NewSession {
 impl Session {
     fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
         let (state, live_until) = (row.get("state")?, row.optional::<Timestamp>("live_until")?);
-        // The sweep may not have come by yet.
-        let lapsed = state != SessionState::Committing && live_until.is_some_and(|until| until <= now);
+        let result = row.optional::<Json>("result")?.map(|json| json.parse()).transpose()?;
+        // The sweep may not have come by yet. A session that has its version can only become committed.
+        let lapsed = state != SessionState::Committing
+            && result.is_none()
+            && live_until.is_some_and(|until| until <= now);
         Ok(Self {
             id: row.get("id")?,
             collection: row.get("collection_id")?,
@@ -65,7 +68,7 @@ impl Session {
             uploads: row.get("uploads")?,
             records_received: row.get("records_received")?,
             attempt: row.get("attempt")?,
-            result: row.optional::<Json>("result")?.map(|json| json.parse()).transpose()?,
+            result,
             error: row.optional::<Json>("error")?.map(|json| json.parse()).transpose()?,
             is_live: live_until.is_some() && !lapsed && state != SessionState::Committing,
             created_at: row.get("created_at")?,
@@ -82,14 +85,16 @@ impl Db<'_> {
         row.map(|row| Session::from_row(&row, self.catalog.now())).transpose()
     }
 
-    /// Ends a session for good, without a version.
+    /// Ends a session for good, without a version. Ending it again would bring its second clearing forward.
     pub(crate) async fn end_session(
         &mut self,
         id: SessionId,
         state: SessionState,
         error: Option<&ErrorBody>,
     ) -> Result<()> {
-        let sql = format!("UPDATE sessions SET state = $3, error = COALESCE($4, error), {END} WHERE id = $2");
+        let sql = format!(
+            "UPDATE sessions SET state = $3, error = COALESCE($4, error), {END} WHERE id = $2 AND live_until IS NOT NULL"
+        );
         self.run(&sql, &[&self.catalog.now(), &id, &state, &error.map(Json::of)]).await?;
         self.end_jobs(id, JobState::Cancelled).await
     }
@@ -155,19 +160,16 @@ impl Catalog {
     /// Ends a session and cancels its jobs. Returns false if it already has a version.
     pub async fn abandon_session(&self, id: SessionId) -> Result<bool> {
         let mut db = self.write("abandon_session").await?;
-        let Some(session) = db.lock_session(id).await?.filter(|session| session.result.is_none()) else {
+        if db.lock_session(id).await?.is_none_or(|session| session.result.is_some()) {
             return Ok(false);
-        };
-        if session.is_live || session.state == SessionState::Committing {
-            db.end_session(id, SessionState::Expired, None).await?;
         }
+        db.end_session(id, SessionState::Expired, None).await?;
         db.commit().await.map(|()| true)
     }
 
     /// Ends the sessions that have been idle too long.
     pub async fn expire_sessions(&self) -> Result<()> {
-        let sql =
-            "SELECT id AS value FROM sessions WHERE live_until <= $1 AND state <> 'committing' LIMIT 100";
+        let sql = "SELECT id AS value FROM sessions WHERE live_until <= $1 AND state <> 'committing' AND result IS NULL LIMIT 100";
         let lapsed = self.read("lapsed_sessions").await?.values(sql, &[&self.now()]).await?;
         for id in lapsed {
             let mut db = self.write("expire_session").await?;
@@ -181,7 +183,7 @@ impl Catalog {
 
     /// Ended sessions whose staged data should be removed now.
     pub async fn sessions_to_clear(&self) -> Result<Vec<SessionId>> {
-        let sql = "SELECT id AS value FROM sessions WHERE clear_at <= $1 ORDER BY clear_at LIMIT 100";
+        let sql = "SELECT id AS value FROM sessions WHERE clear_at <= $1 ORDER BY clear_at LIMIT 1000";
         self.read("sessions_to_clear").await?.values(sql, &[&self.now()]).await
     }
 

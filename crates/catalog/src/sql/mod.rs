@@ -2,7 +2,7 @@
 
 mod value;
 
-use std::future::Future;
+use std::{future::Future, time::Duration};
 
 use sqlx::{
     AssertSqlSafe, PgPool, Postgres, SqlSafeStr, Sqlite, SqlitePool, Transaction, pool::PoolConnection,
@@ -36,11 +36,15 @@ pub(crate) struct Db<'a> {
 
 pub(crate) type Params<'a> = &'a [&'a (dyn ToParam + Sync)];
 
+pub(crate) async fn within<T>(timeout: Duration, future: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(timeout, future)
+        .await
+        .map_err(|_| Error::unavailable("it did not answer in time"))?
+}
+
 impl Catalog {
     pub(crate) async fn within_timeout<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.options.timeout, future)
-            .await
-            .map_err(|_| Error::unavailable("it did not answer in time"))?
+        within(self.options.timeout, future).await
     }
 
     async fn link(&self, operation: &'static str, write: bool) -> Result<Db<'_>> {
