@@ -14,14 +14,16 @@ pub async fn run(engine: Engine, slots: usize) {
         })
     };
     // Often enough that a dead worker's job restarts soon after its lease ends.
-    let pause = engine.catalog().retries().lease / 8;
+    let pause = engine.catalog().retries().lease.min(Duration::from_secs(16)) / 8;
     tokio::join!(
         futures::future::join_all((0..slots).map(slot)),
         engine.catalog().listen_for_jobs(),
         // Apart, so that a store that hangs does not hold up the jobs.
         repeat(pause, || engine.sweep_jobs()),
         repeat(Duration::from_secs(10), || engine.sweep_uploads()),
-        repeat(pause, || engine.sweep_store()),
+        repeat(pause, || engine.sweep_publications()),
+        repeat(pause, || engine.sweep_sessions()),
+        repeat(Duration::from_secs(3600), || async { Ok(engine.catalog().forget_workers().await?) }),
     );
 }
 
