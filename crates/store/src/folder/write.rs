@@ -37,7 +37,9 @@ impl Root {
     }
 
     fn ensure_dir(&self, dir: &Path) -> io::Result<()> {
-        let Some(parent) = dir.parent().filter(|_| !self.durable.lock().contains(dir)) else { return Ok(()) };
+        // Another process may have removed it since.
+        let is_durable = self.durable.lock().contains(dir);
+        let Some(parent) = dir.parent().filter(|_| !(is_durable && dir.is_dir())) else { return Ok(()) };
         if dir != self.path {
             self.ensure_dir(parent)?;
         }
