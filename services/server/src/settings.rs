@@ -91,6 +91,10 @@ pub struct Settings {
     /// How many proxies in front of the API add to X-Forwarded-For
     #[arg(long, env = "UNDERLAY_TRUSTED_PROXIES", value_name = "N", default_value_t = engine().http.trusted_proxies)]
     pub trusted_proxies: usize,
+    /// How long an upload waits for that memory before it is answered 503
+    #[arg(long, env = "UNDERLAY_UPLOAD_WAIT_SECONDS", value_name = "SECONDS", default_value_t = engine().upload_wait.as_secs(),
+          value_parser = value_parser!(u64).range(..=3600))]
+    pub upload_wait_seconds: u64,
 
     /// Where clients reach the API, for the upload URLs that it gives out [default: by the Host header]
     #[arg(long, env = "UNDERLAY_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
@@ -140,6 +144,7 @@ impl Settings {
                 trusted_proxies: self.trusted_proxies,
                 public_url: self.public_url.clone(),
             },
+            upload_wait: Duration::from_secs(self.upload_wait_seconds),
             ..engine()
         }
     }
