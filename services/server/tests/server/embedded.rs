@@ -36,7 +36,7 @@ async fn a_session_and_the_signing_key_survive_a_restart() {
     let dir = tempfile::tempdir().unwrap();
     let server = start(dir.path()).await.unwrap();
     let token = server.admin_token().to_owned();
-    let client = Client::new(&server, &token);
+    let client = Client::new(server.addr(), &token);
     let collection = client.create("data", false).await;
     client.push(&collection, items(), &lines(0..5, 0)).await.expect(201);
     let session = client.open(&collection, items()).await;
@@ -44,7 +44,7 @@ async fn a_session_and_the_signing_key_survive_a_restart() {
     server.shutdown().await;
 
     let server = start(dir.path()).await.unwrap();
-    let client = Client::new(&server, &token);
+    let client = Client::new(server.addr(), &token);
     client.upload(&session, lines(10..15, 0)).await.expect(200);
     assert_eq!(client.commit(&session).await.expect(201)["recordCount"], 15);
     let log = client.get(&format!("{collection}/log")).await.expect(200);

@@ -5,6 +5,7 @@
 mod commits;
 mod costs;
 mod embedded;
+mod faults;
 mod file_trees;
 mod host;
 mod sessions;
