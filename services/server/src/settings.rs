@@ -91,6 +91,7 @@ pub struct Settings {
     /// How many proxies in front of the API add to X-Forwarded-For
     #[arg(long, env = "UNDERLAY_TRUSTED_PROXIES", value_name = "N", default_value_t = engine().http.trusted_proxies)]
     pub trusted_proxies: usize,
+
     /// How long an upload waits for that memory before it is answered 503
     #[arg(long, env = "UNDERLAY_UPLOAD_WAIT_SECONDS", value_name = "SECONDS", default_value_t = engine().upload_wait.as_secs(),
           value_parser = value_parser!(u64).range(..=3600))]

@@ -1,0 +1,5 @@
+//! The `underlay` binary, run as a user would run it.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod processes;

@@ -1,0 +1,11 @@
+//! Servers as real processes, which are killed, paused and starved at chosen points of a push.
+
+#![cfg(target_os = "linux")]
+
+mod cluster;
+mod disks;
+mod embedded;
+mod failover;
+mod lifecycle;
+mod process;
+mod workload;
