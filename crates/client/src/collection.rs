@@ -71,8 +71,7 @@ impl Collection {
     pub async fn create(&self, public: bool) -> Result<wire::CreatedCollection> {
         let slug = self.url.slug.parse().map_err(|error| Error::Usage(format!("{error}")))?;
         let body = wire::CreateCollection { slug, name: None, description: None, public };
-        let url = self.url.origin.api(["accounts", &self.url.owner, "collections"]);
-        self.client.json(|| self.client.request(Method::POST, url.clone()).json(&body)).await
+        self.client.create_collection(&self.url.owner, &body).await
     }
 
     /// Copies the head into a new collection of `owner`, on the same server.

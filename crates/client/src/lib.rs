@@ -27,6 +27,7 @@ mod collection;
 mod error;
 mod event;
 mod export;
+mod hosting;
 mod http;
 mod infer;
 mod input;

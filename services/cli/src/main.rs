@@ -60,6 +60,9 @@ enum Command {
     Login(login::Login),
     /// Forget a server's token
     Logout(login::Logout),
+    /// Manage a server's owners, tokens, collections and takedowns
+    #[command(subcommand)]
+    Admin(underlay_admin::Command),
     #[command(flatten)]
     Server(Box<underlay_server::Command>),
     /// Print a shell's completion script
@@ -82,6 +85,10 @@ impl Command {
             Self::Verify(command) => command.run(context).await,
             Self::Login(command) => command.run(context).await,
             Self::Logout(command) => command.run(context),
+            Self::Admin(command) => {
+                let answer = command.run(&|origin| context.client(origin)).await?;
+                context.answer(&answer.json, terminal::table(answer.rows))
+            }
             Self::Server(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
