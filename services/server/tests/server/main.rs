@@ -8,6 +8,7 @@ mod embedded;
 mod faults;
 mod file_trees;
 mod host;
+mod hosting;
 mod sessions;
 mod uploads;
 mod verifying;

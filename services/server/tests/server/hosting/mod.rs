@@ -1,0 +1,36 @@
+//! The host's routes: reading, files, forks, access and takedowns.
+
+/// Runs each named test, which takes a [`site::Mode`], embedded and scaled out.
+macro_rules! in_both_modes {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            use $crate::hosting::site::Mode;
+
+            #[tokio::test]
+            async fn embedded() {
+                super::$name(Mode::Embedded).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL and MinIO"]
+            async fn scaled_out() {
+                super::$name(Mode::ScaledOut).await;
+            }
+        }
+    )*};
+}
+
+mod accounts;
+mod collections;
+mod costs;
+mod files;
+mod forks;
+mod habits;
+mod matrix;
+mod model;
+mod packs;
+mod programs;
+mod reads;
+mod site;
+mod takedowns;
+mod uploads;
