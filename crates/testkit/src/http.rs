@@ -54,6 +54,15 @@ impl Reply {
     }
 }
 
+/// It has no token, and follows no redirect.
+pub fn plain() -> reqwest::Client {
+    // reqwest is built with TLS for the real client, and then wants a provider even for plain HTTP.
+    #[allow(deprecated, reason = "nothing here speaks TLS")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    builder.redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}
+
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
@@ -63,12 +72,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(server: SocketAddr, token: &str) -> Self {
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .unwrap();
-        Self { http, origin: format!("http://{server}"), token: Some(token.to_owned()) }
+        Self { http: plain(), origin: format!("http://{server}"), token: Some(token.to_owned()) }
     }
 
     /// The same server, as another caller.
