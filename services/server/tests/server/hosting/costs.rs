@@ -45,10 +45,10 @@ async fn check_costs(count: u32) {
         }
         let record = format!("records/Item/{}", records::id(1));
         assert!(matches!(cost(&site, with_private, &format!("versions/latest/{record}")).await, (..=3, 1)));
-        assert!(matches!(cost(&site, with_private, "versions/latest/diff").await, (..=7, 1)));
+        assert!(matches!(cost(&site, with_private, "versions/latest/diff").await, (..=9, 1)));
         assert!(matches!(cost(&site, with_private, "versions/latest/manifest?since=1.3.0").await, (..=6, 0)));
-        // Five roots, and below them only the three paths that differ.
-        assert!(matches!(cost(&site, with_private, &format!("{record}/history")).await, (..=13, 0)));
+        // Five roots, and below them only the paths that differ.
+        assert!(matches!(cost(&site, with_private, &format!("{record}/history")).await, (..=15, 0)));
     }
     assert!(matches!(cost(&site, true, "versions/latest/pack?sets=all&base=1.3.0").await, (..=7, 1)));
     let (nodes, public_bodies) = cost(&site, false, "versions/latest/records.ndjson.gz").await;

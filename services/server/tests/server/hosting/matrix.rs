@@ -198,7 +198,7 @@ async fn no_route_shows_or_does_more_than_its_caller_may(mode: Mode) {
     fill(&site, "data", true, true).await;
     fill(&site, "twin", true, false).await;
     fill(&site, "SECRET-collection", false, true).await;
-    let (marks, twin_marks) = (marks(&site, "data").await, marks(&site, "twin").await);
+    let marks = [marks(&site, "data").await, marks(&site, "twin").await].concat();
     let secrets = ["SECRET file", "SECRET old", "SECRET upload", "SECRET declared"].map(hash);
     let sibling = site.caller("lab", json!({ "role": "admin", "collection": "twin" })).await;
     let callers = callers(&site).await;
@@ -242,7 +242,7 @@ async fn no_route_shows_or_does_more_than_its_caller_may(mode: Mode) {
             // Not a count, cursor or length differs from those of a collection that has nothing to hide.
             if is_under && is_read && *rank == Anonymous {
                 let twin = transcript(&call(client, request, "twin").await);
-                assert_eq!(without(&marks, shown), without(&twin_marks, twin), "{case}");
+                assert_eq!(without(&marks, shown), without(&marks, twin), "{case}");
             }
         }
     }

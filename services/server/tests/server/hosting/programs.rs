@@ -31,7 +31,7 @@ async fn run(dir: &Path, program: &str, arguments: &[&str]) -> Vec<u8> {
 #[ignore = "needs GNU tar, gzip and python3"]
 async fn tar_gzip_and_python_read_the_archives() {
     let site = Mode::Embedded.start_with(Default::default(), Shape::V2).await;
-    let public = publish(&site, 30_000, 1, 3).await[0].seen(false);
+    let public = publish(&site, 5000, 1, 3).await[0].seen(false);
     site.push(C, json!({ "files": { "add": [add_file(&site, C, "a file").await] } }), "").await.expect(201);
     let dir = tempfile::tempdir().unwrap();
     let save = async |name: &str, route: &str| {

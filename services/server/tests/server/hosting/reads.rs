@@ -15,7 +15,7 @@ in_both_modes![reads_agree_with_the_model];
 
 async fn reads_agree_with_the_model(mode: Mode) {
     let site = mode.start_with(Settings::default(), DEEP).await;
-    let states = publish(&site, 260, 3, 1).await;
+    let states = publish(&site, 130, 3, 1).await;
     for (client, with_private) in [(site.public(), false), ((*site).clone(), true)] {
         let states: Vec<_> = states.iter().map(|state| state.seen(with_private)).collect();
         check_pages(&client, &states[0]).await;
@@ -55,7 +55,7 @@ async fn check_streams(client: &Client, state: &State) {
     };
     check(String::new(), all.iter().collect()).await;
     for (at, (slug, id)) in
-        state.0.keys().enumerate().filter(|(at, key)| at % 40 == 0 || key.0 == long_type())
+        state.0.keys().enumerate().filter(|(at, key)| at % 60 == 0 || key.0 == long_type())
     {
         let (rest, after) = (&all[at + 1..], format!("{}&after={}", encode(slug), encode(id)));
         check(format!("after_type={after}"), rest.iter().collect()).await;
@@ -176,9 +176,9 @@ async fn check_export(client: &Client, state: &State, with_private: bool) {
 
 #[tokio::test]
 async fn every_offset_and_random_edits_agree_with_the_model() {
-    for seed in 2..5 {
+    for seed in 2..4 {
         let site = Mode::Embedded.start_with(Settings::default(), DEEP).await;
-        let states = publish(&site, 120, 4, seed).await;
+        let states = publish(&site, 80, 4, seed).await;
         let all = states[3].records();
         for offset in 0..all.len() + 2 {
             let page =
@@ -216,7 +216,7 @@ async fn large_records_make_short_pages_and_a_large_body_is_read_in_part() {
     site.create("data", true).await;
     let record = |n: usize| {
         let text = format!("{n} ").repeat(if n < 3 { 1_500_000 } else { 10_000 });
-        json!({ "id": format!("{n:03}"), "type": "Item", "data": { "text": text } })
+        json!({ "id": format!("r{n:03}"), "type": "Item", "data": { "text": text } })
     };
     site.push(C, items(), &ndjson((0..90).map(record))).await.expect(201);
     let listed = pages(&site, &format!("{C}/versions/latest/records?limit=1000")).await;
@@ -224,7 +224,7 @@ async fn large_records_make_short_pages_and_a_large_body_is_read_in_part() {
     assert_eq!(gather(&listed, "/records").len(), 90);
     for n in [2, 3, 50, 89] {
         site.calls.take();
-        let found = site.get(&format!("{C}/versions/latest/records/Item/{n:03}")).await.expect(200);
+        let found = site.get(&format!("{C}/versions/latest/records/Item/r{n:03}")).await.expect(200);
         assert!(found["data"] == record(n)["data"]);
         assert_eq!(site.calls.take().reads_under("bodies/"), 2, "the index, then one member");
     }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, io::Read, sync::Arc};
 
 use bytes::Bytes;
+use futures::TryStreamExt;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -106,7 +107,7 @@ impl Site {
 
     /// The stored keys under a prefix.
     pub async fn keys(&self, prefix: &str) -> Vec<String> {
-        self.calls.contents().await.into_keys().filter(|key| key.starts_with(prefix)).collect()
+        self.repository.store().list(prefix).map_ok(|object| object.key).try_collect().await.unwrap()
     }
 
     pub async fn verify(&self) {
@@ -123,7 +124,7 @@ pub async fn send(client: &Client, method: Method, path: &str, body: impl ToStri
 /// A request to a URL that an answer gave, which gets no token.
 pub fn follow(method: Method, url: &str) -> reqwest::RequestBuilder {
     assert!(url.starts_with("http://127.0.0.1:"), "{url}");
-    reqwest::Client::builder().no_proxy().build().unwrap().request(method, url)
+    underlay_testkit::http::plain().request(method, url)
 }
 
 /// A file's answer, from wherever the server sends the request.

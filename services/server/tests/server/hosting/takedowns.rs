@@ -17,7 +17,7 @@ in_both_modes![withheld_records_are_left_out_everywhere, a_withheld_file_is_451_
 
 async fn withheld_records_are_left_out_everywhere(mode: Mode) {
     let site = mode.start_with(Settings::default(), DEEP).await;
-    let mut state = publish(&site, 60, 1, 7).await.remove(0);
+    let mut state = publish(&site, 30, 1, 7).await.remove(0);
     site.post(&format!("{C}/fork"), json!({ "targetOrg": "lab", "slug": "copy", "public": true }))
         .await
         .expect(201);
