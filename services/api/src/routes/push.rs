@@ -55,7 +55,7 @@ pub async fn open_session(
 }
 
 /// Upload record lines
-#[utoipa::path(post, path = "/push/{session}/records", request_body(content = String, content_type = "application/x-ndjson"),
+#[utoipa::path(post, path = "/push/{session}/records", request_body(content((String = "application/x-ndjson"), (String = "text/plain"))),
                responses((status = 200, body = Received)))]
 pub async fn upload_records(
     State(engine): State<Engine>,
@@ -67,7 +67,7 @@ pub async fn upload_records(
 }
 
 /// Upload the keys of records to delete
-#[utoipa::path(post, path = "/push/{session}/deletes", request_body(content = String, content_type = "application/x-ndjson"),
+#[utoipa::path(post, path = "/push/{session}/deletes", request_body(content((String = "application/x-ndjson"), (String = "text/plain"))),
                responses((status = 200, body = Received)))]
 pub async fn upload_deletes(
     State(engine): State<Engine>,

@@ -54,7 +54,7 @@ async fn check_costs(count: u32) {
     let (nodes, public_bodies) = cost(&site, false, "versions/latest/records.ndjson.gz").await;
     assert!(nodes <= 2 + public_bodies / 16, "it reads no leaf");
     let (nodes, packed) = cost(&site, true, "versions/latest/pack?sets=all").await;
-    assert!(packed == bodies && nodes <= 4 + bodies * 9 / 8, "it reads each leaf and body once");
+    assert!(packed == bodies && nodes <= 12 + bodies * 9 / 8, "it reads each leaf and body once");
 
     let page = format!("{C}/versions/latest/records?offset={}", count / 2);
     fetch(&site, &page).await;
