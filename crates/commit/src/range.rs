@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use underlay_protocol::{PerSet, SetKind, tree::Tree};
 use underlay_repository::{Result, Subtree, body::StoredLeaf};
@@ -39,7 +40,12 @@ pub(crate) struct PerType {
 
 impl Commit {
     /// Builds the leaves of one range. It is safe to run twice, even at the same time.
-    pub async fn build(&self, range: &KeyRange) -> crate::Result<RangeOutput> {
+    pub fn build<'a>(&'a self, range: &'a KeyRange) -> BoxFuture<'a, crate::Result<RangeOutput>> {
+        // Boxed here, so that the loop over records is compiled in this crate and not in each caller's.
+        Box::pin(self.build_range(range))
+    }
+
+    async fn build_range(&self, range: &KeyRange) -> crate::Result<RangeOutput> {
         let output = Output::new(&self.staging);
         let mut changes = Changes::open(&self.staging, &self.request.runs, range.clone()).await?;
         let mut inspector = Inspector::new(&self.staging);

@@ -17,7 +17,7 @@ use crate::{
 const BATCH_WEIGHT: usize = 1 << 20;
 /// What all the cursors together may hold, fetched and on its way.
 const FETCH_BUDGET: u64 = 32 << 20;
-const MAX_FETCH_BYTES: u64 = 2 << 20;
+const MAX_FETCH_BYTES: u64 = 1 << 20;
 /// How many runs that the merge has not reached yet start fetching.
 const RUNS_AHEAD: usize = 8;
 
@@ -140,6 +140,9 @@ impl Merge {
                     .is_some_and(|latest| weight >= BATCH_WEIGHT || batch.head(latest).ordinal != ordinal);
                 if full || self.range.is_beyond(ordinal, id) {
                     break;
+                }
+                if batch.len() == 256 {
+                    batch.text.reserve(BATCH_WEIGHT);
                 }
                 let change = top.cursor.batch.get(top.at);
                 weight += change.weight();

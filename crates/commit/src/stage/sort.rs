@@ -36,7 +36,9 @@ pub(super) fn into_run(pieces: Vec<Piece>) -> Option<(Run, Vec<u8>)> {
     let shares = batches.iter().map(|batch| batch.text.len()).sum::<usize>() / SHARE_BYTES + 1;
     let encode = |share: &[Place]| {
         let mut encoded = Vec::with_capacity(share.len().min(8192) * 128);
-        let changes = share.iter().map(|place| batches[place.piece as usize].get(place.index as usize));
+        let get = |place: &Place| batches[place.piece as usize].get(place.index as usize);
+        // Looked up many at a time, so that their cache misses overlap.
+        let changes = share.chunks(128).flat_map(|places| Vec::from_iter(places.iter().map(get)));
         (Block::encode_all(changes, &mut encoded), encoded)
     };
     let encoded: Vec<_> = match shares {

@@ -65,6 +65,13 @@ async fn an_edit_copies_the_members_that_it_does_not_touch() {
     assert!((1..=2).contains(&recompressed), "{recompressed} of {} members", marked.len());
 }
 
+/// If this fails, bodies have changed: give the codec a new id, so that old members are not copied into new bodies.
+#[tokio::test]
+async fn the_codec_gives_the_bytes_that_it_always_has() {
+    let (_, world) = one_leaf((0..700).map(|place| place * 7 % 900)).await;
+    assert_eq!(hash(&world.objects[&body_key(&world)]), "PIN");
+}
+
 #[tokio::test]
 async fn a_leaf_too_large_to_hold_is_the_same_however_it_is_cut() {
     let (ids, world) = one_leaf((0..400).map(|_| 60_000)).await;

@@ -6,7 +6,7 @@ mod publish;
 
 use std::panic::AssertUnwindSafe;
 
-use futures::FutureExt;
+use futures::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 use underlay_catalog::{JobId, JobKind, Lease, Refusal};
 
@@ -40,7 +40,7 @@ impl Engine {
         let span =
             tracing::info_span!("job", kind = ?job.kind, session, ordinal = job.ordinal, tries = job.tries);
         let run = async {
-            let work = AssertUnwindSafe(Box::pin(self.work(&lease, venue))).catch_unwind();
+            let work = AssertUnwindSafe(self.work(&lease, venue)).catch_unwind();
             let outcome = tokio::select! {
                 outcome = work => outcome.unwrap_or_else(|_| Err(Error::Bug("the job panicked".into()))),
                 lost = self.keep_lease(&lease) => Err(lost),
@@ -55,15 +55,18 @@ impl Engine {
         run.instrument(span).await;
     }
 
-    async fn work(&self, lease: &Lease, venue: Venue) -> Result<()> {
-        let session = lease.job.session.ok_or_else(|| Error::Bug("the job has no session".into()));
-        match lease.job.kind {
-            JobKind::File => self.verify_upload(lease, input(lease)?).await,
-            JobKind::Merge => self.merge_runs(lease, session?).await,
-            JobKind::Plan | JobKind::Range | JobKind::Assemble => {
-                self.commit_step(lease, session?, venue).await
+    /// Boxed here, so that every job is compiled once, in this crate.
+    fn work<'a>(&'a self, lease: &'a Lease, venue: Venue) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let session = lease.job.session.ok_or_else(|| Error::Bug("the job has no session".into()));
+            match lease.job.kind {
+                JobKind::File => self.verify_upload(lease, input(lease)?).await,
+                JobKind::Merge => self.merge_runs(lease, session?).await,
+                JobKind::Plan | JobKind::Range | JobKind::Assemble => {
+                    self.commit_step(lease, session?, venue).await
+                }
             }
-        }
+        })
     }
 
     /// Returns once the job is someone else's. Other failures are ridden out, since the fence keeps a worker

@@ -182,6 +182,11 @@ impl LeafBuilder {
         if self.slots.is_empty() {
             self.text.push_str(OPEN);
         } else {
+            // Few leaves that get this far stay small, and growing by doubling would copy them again and again.
+            if self.slots.len() == 32 {
+                self.text.reserve(32 * self.text.len());
+                self.slots.reserve(1024);
+            }
             self.text.push(',');
         }
         self.text.len() as u32

@@ -9,16 +9,20 @@ use crate::{Result, gzip};
 
 // The member rule. Past the minimum, each line ends its member with a chance of its length over the mean
 // gap, drawn from the record's hash. So after an edit, members fall back in with the old ones at once.
-const MIN_BYTES: usize = 32 << 10;
-const MEAN_GAP_BYTES: usize = 32 << 10;
+const MIN_BYTES: usize = 48 << 10;
+const MEAN_GAP_BYTES: usize = 8 << 10;
+/// Each line counts this much more toward the minimum. Any one edit recompresses its whole member, so a member
+/// of many short lines is recompressed more often, and is better kept small.
+const LINE_WEIGHT: usize = 256;
 const CAP_BYTES: usize = 128 << 10;
 /// The line that passes the cap may be the longest there is.
 pub(super) const MAX_MEMBER_BYTES: usize = CAP_BYTES + super::MAX_INLINE_BYTES as usize + 1;
 
-/// `draw` gives the first two bytes of the record's hash.
+/// `member` already counts the line. `draw` gives the first two bytes of the record's hash.
 #[inline]
-fn ends_member(member_len: usize, line_len: usize, draw: impl FnOnce() -> u16) -> bool {
-    member_len >= CAP_BYTES || member_len >= MIN_BYTES && usize::from(draw()) % MEAN_GAP_BYTES < line_len
+fn ends_member(member: &Planned, line_len: usize, draw: impl FnOnce() -> u16) -> bool {
+    let is_long_enough = member.len + LINE_WEIGHT * usize::from(member.lines) >= MIN_BYTES;
+    member.len >= CAP_BYTES || is_long_enough && usize::from(draw()) % MEAN_GAP_BYTES < line_len
 }
 
 enum Part {
@@ -186,7 +190,7 @@ impl BodyPlan {
         self.closed.has_pointers |= !is_inline(size);
         self.open.len += line_len(size);
         self.open.lines += 1;
-        ends_member(self.open.len, line_len(size), draw)
+        ends_member(&self.open, line_len(size), draw)
     }
 
     fn close(&mut self) {

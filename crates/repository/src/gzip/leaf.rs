@@ -75,7 +75,8 @@ fn stretches<'a>(
     })
 }
 
-fn choose_codes(text: &[u8], matches: &[Match]) -> ([Code; 286], [Code; 30]) {
+/// The codes for symbols and for distances, and the most bytes that the text takes in them.
+fn choose_codes(text: &[u8], matches: &[Match]) -> ([Code; 286], [Code; 30], usize) {
     // Four tables, so that a run of one digit does not wait on one counter.
     let mut bytes = [[0u32; 256]; 4];
     let (mut symbols, mut distances) = ([0u32; 286], [0u32; 30]);
@@ -92,7 +93,11 @@ fn choose_codes(text: &[u8], matches: &[Match]) -> ([Code; 286], [Code; 30]) {
     }
     (0..256).for_each(|byte| symbols[byte] = bytes.iter().map(|lane| lane[byte]).sum());
     symbols[END_OF_BLOCK] = 1;
-    (huffman::build(symbols, MAX_LITERAL_BITS), huffman::build(distances, 15))
+    let codes = huffman::build(symbols, MAX_LITERAL_BITS);
+    let bits: usize =
+        symbols.iter().zip(codes).map(|(&count, code)| count as usize * usize::from(code.len)).sum();
+    // Beyond its symbol, a match takes at most 33 bits.
+    (codes, huffman::build(distances, 15), (bits + 33 * matches.len()) / 8)
 }
 
 /// Starts the one, final block and states its codes.
@@ -112,8 +117,8 @@ fn write_block_header(bits: &mut BitWriter<'_>, symbols: &[Code; 286], distances
 /// One gzip member holding `text`. Any increasing `joints` inside the text give a correct result.
 fn deflate_at_joints(text: &[u8], joints: impl Iterator<Item = usize>) -> Vec<u8> {
     let matches = find_matches(text, joints);
-    let (symbols, distances) = choose_codes(text, &matches);
-    let mut out = vec![0; 2 * text.len() + 512];
+    let (symbols, distances, coded_bytes) = choose_codes(text, &matches);
+    let mut out = vec![0; coded_bytes + 512];
     out[..HEADER.len()].copy_from_slice(&HEADER);
     let mut bits = BitWriter::new(&mut out[HEADER.len()..]);
     write_block_header(&mut bits, &symbols, &distances);
@@ -153,7 +158,14 @@ mod tests {
     use underlay_protocol::{RecordHash, tree::LeafBuilder};
 
     use super::*;
-    use crate::gzip::{deflate, inflate};
+    use crate::gzip::deflate;
+
+    fn inflate(stored: &[u8]) -> Vec<u8> {
+        let mut text = Vec::new();
+        std::io::Read::read_to_end(&mut flate2::bufread::GzDecoder::new(stored), &mut text).unwrap();
+        assert_eq!(crate::gzip::inflate(stored, text.len()).unwrap(), text);
+        text
+    }
 
     #[test]
     fn any_text_and_joints_round_trip_through_flate2() {
@@ -169,7 +181,7 @@ mod tests {
             }
             let step = [period, 1, 40_000, period * 50][rng.usize(..4)];
             let compressed = deflate_at_joints(&text, (0..len).step_by(step));
-            assert_eq!(inflate(&compressed, len).unwrap(), text);
+            assert_eq!(inflate(&compressed), text);
         }
     }
 
@@ -185,7 +197,7 @@ mod tests {
         }
         let leaf = builder.take().unwrap();
         let compressed = deflate_leaf(&leaf);
-        assert_eq!(inflate(&compressed, 1 << 20).unwrap(), leaf.text().as_bytes());
+        assert_eq!(inflate(&compressed), leaf.text().as_bytes());
         assert!(compressed.len() < deflate(leaf.text().as_bytes()).len());
     }
 }

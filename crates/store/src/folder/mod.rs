@@ -1,5 +1,6 @@
 //! Objects as files in a folder.
 
+mod dir_sync;
 mod write;
 
 use std::{
@@ -16,11 +17,17 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+use tokio::sync::Semaphore;
 use write::{Draft, Root};
 
 use crate::{Backend, ByteStream, Disk, Error, ErrorKind, Listed, OsDisk, Result, Tag};
 
 const READ_BYTES: u64 = 1 << 20;
+
+// Each call in flight is a thread, and each thread that allocates keeps memory of its own. Reads have their
+// own line, so that they never wait behind a sync.
+static READERS: Semaphore = Semaphore::const_new(4);
+static WRITERS: Semaphore = Semaphore::const_new(16);
 
 pub struct Folder(Arc<Root>);
 
@@ -49,9 +56,11 @@ impl Folder {
 }
 
 async fn blocking<T: Send + 'static>(
+    line: &Semaphore,
     key: &str,
     call: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
+    let _turn = line.acquire().await;
     match tokio::task::spawn_blocking(call).await {
         Ok(result) => result.map_err(|error| Error::from_io(key, error)),
         Err(error) => Err(Error::new(ErrorKind::Unavailable, key, error)),
@@ -112,10 +121,10 @@ impl Backend for Folder {
             }
             read_piece(file.take(len)).map(Some)
         };
-        let (first, file) = blocking(key, open).await?.ok_or_else(|| Error::missing(key))?;
+        let (first, file) = blocking(&READERS, key, open).await?.ok_or_else(|| Error::missing(key))?;
         let rest = stream::try_unfold((file, key.to_owned()), async |(file, key)| {
             let Some(file) = file else { return Ok(None) };
-            let (piece, file) = blocking(&key, || read_piece(file)).await?;
+            let (piece, file) = blocking(&READERS, &key, || read_piece(file)).await?;
             Ok(Some((piece, (file, key))))
         });
         Ok(stream::iter([Ok(first)]).chain(rest).boxed())
@@ -123,21 +132,22 @@ impl Backend for Folder {
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(key)?);
-        blocking(key, move || Draft::create(root)?.write(&bytes)?.publish(&path)).await
+        let dir = blocking(&WRITERS, key, move || Draft::create(root)?.write(&bytes)?.place(&path)).await?;
+        dir.syncs.clone().cover(|| blocking(&WRITERS, key, move || dir.sync())).await
     }
 
     async fn put_stream(&self, key: &str, mut stream: BoxStream<'_, Result<Bytes>>) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(key)?);
-        let mut draft = blocking(key, || Draft::create(root)).await?;
+        let mut draft = blocking(&WRITERS, key, || Draft::create(root)).await?;
         while let Some(piece) = stream.try_next().await? {
-            draft = blocking(key, move || draft.write(&piece)).await?;
+            draft = blocking(&WRITERS, key, move || draft.write(&piece)).await?;
         }
-        blocking(key, move || draft.publish(&path)).await
+        blocking(&WRITERS, key, move || draft.publish(&path)).await
     }
 
     async fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
         let (root, path) = (self.0.clone(), self.path(key)?);
-        let bytes = blocking(key, move || found(root.read_durably(&path))).await?.map(Bytes::from);
+        let bytes = blocking(&WRITERS, key, move || found(root.read_durably(&path))).await?.map(Bytes::from);
         Ok(bytes.map(|bytes| (bytes.clone(), Tag(bytes))))
     }
 
@@ -149,16 +159,17 @@ impl Backend for Folder {
             let unchanged = found(fs::read(&path))?.as_deref() == expected.as_ref().map(|tag| &tag.0[..]);
             if unchanged { draft.publish(&path).map(|()| true) } else { Ok(false) }
         };
-        blocking(key, replace).await
+        blocking(&WRITERS, key, replace).await
     }
 
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>> {
         let (path, prefix) = (self.path(prefix), prefix.to_owned());
         stream::once(async move {
             let (path, top) = (path?, prefix.clone());
-            let open = Vec::from_iter(blocking(&prefix, move || open_dir(top, &path)).await?);
+            let open = Vec::from_iter(blocking(&READERS, &prefix, move || open_dir(top, &path)).await?);
             let pages = stream::try_unfold((open, prefix), async |(mut open, prefix)| {
-                let (page, open) = blocking(&prefix, move || Ok((list_page(&mut open)?, open))).await?;
+                let (page, open) =
+                    blocking(&READERS, &prefix, move || Ok((list_page(&mut open)?, open))).await?;
                 Result::Ok((!page.is_empty()).then(|| (stream::iter(page).map(Ok), (open, prefix))))
             });
             Result::Ok(pages.try_flatten())
@@ -169,6 +180,6 @@ impl Backend for Folder {
 
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(prefix)?);
-        blocking(prefix, move || found(root.remove_dir(&path)).map(drop)).await
+        blocking(&WRITERS, prefix, move || found(root.remove_dir(&path)).map(drop)).await
     }
 }

@@ -1,7 +1,7 @@
 //! Atomic, durable writes to a folder: draft, sync, rename, sync the folder.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,6 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
+use super::dir_sync::DirSync;
 use crate::{Disk, DiskFile, INTERNAL};
 
 /// Objects stop this far short of a full disk, so that a database beside them can still record why.
@@ -23,7 +24,7 @@ pub(super) struct Root {
     drafts: PathBuf,
     disk: Arc<dyn Disk>,
     /// Folders known to survive a power cut. One that merely exists may be a dead process's, never synced.
-    durable: Mutex<HashSet<PathBuf>>,
+    durable: Mutex<HashMap<PathBuf, Arc<DirSync>>>,
 }
 
 impl Root {
@@ -38,7 +39,7 @@ impl Root {
 
     fn ensure_dir(&self, dir: &Path) -> io::Result<()> {
         // Another process may have removed it since.
-        let is_durable = self.durable.lock().contains(dir);
+        let is_durable = self.durable.lock().contains_key(dir);
         let Some(parent) = dir.parent().filter(|_| !(is_durable && dir.is_dir())) else { return Ok(()) };
         if dir != self.path {
             self.ensure_dir(parent)?;
@@ -51,7 +52,7 @@ impl Root {
         if durable.len() >= 10_000 {
             durable.clear();
         }
-        durable.insert(dir.to_owned());
+        durable.entry(dir.to_owned()).or_default();
         Ok(())
     }
 
@@ -70,7 +71,7 @@ impl Root {
 
     pub fn remove_dir(&self, dir: &Path) -> io::Result<()> {
         let removed = fs::remove_dir_all(dir);
-        self.durable.lock().retain(|known| !known.starts_with(dir));
+        self.durable.lock().retain(|known, _| !known.starts_with(dir));
         removed
     }
 }
@@ -98,14 +99,33 @@ impl Draft {
         Ok(self)
     }
 
-    pub fn publish(mut self, path: &Path) -> io::Result<()> {
+    pub fn publish(self, path: &Path) -> io::Result<()> {
+        self.place(path)?.sync()
+    }
+
+    /// Gives the file its name, which is durable once the returned folder is synced.
+    pub fn place(mut self, path: &Path) -> io::Result<Unsynced> {
         let dir = path.parent().unwrap_or(&self.root.path);
         // Synced before the rename: the other order could leave a whole name on half the content.
         self.file.sync()?;
         self.root.ensure_dir(dir)?;
         self.root.disk.rename(&self.path, path)?;
         self.published = true;
-        self.root.disk.sync_dir(dir)
+        let syncs = self.root.durable.lock().get(dir).cloned().unwrap_or_default();
+        Ok(Unsynced { root: self.root.clone(), dir: dir.to_owned(), syncs })
+    }
+}
+
+/// A folder with a new entry that a power cut could still undo.
+pub(super) struct Unsynced {
+    root: Arc<Root>,
+    dir: PathBuf,
+    pub syncs: Arc<DirSync>,
+}
+
+impl Unsynced {
+    pub fn sync(self) -> io::Result<()> {
+        self.root.disk.sync_dir(&self.dir)
     }
 }
 
