@@ -33,7 +33,9 @@ async fn send(request: RequestBuilder) -> Result<Value> {
 
 impl Collection {
     pub async fn create(origins: &[&str], slug: &str) -> Result<Self> {
-        let http = reqwest::Client::builder().no_proxy().build()?;
+        #[allow(deprecated, reason = "reqwest wants a provider, though nothing here speaks TLS")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
         send(
             http.post(format!("{}/api/accounts/bench/collections", origins[0]))
                 .json(&json!({ "slug": slug })),

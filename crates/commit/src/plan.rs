@@ -7,10 +7,16 @@ use futures::{StreamExt, TryStreamExt, stream};
 use underlay_protocol::SetKind;
 use underlay_repository::{Opened, Result, Subtree};
 
-use crate::{Commit, Key, KeyRange, Run, commit::Fate, run::Block};
+use crate::{
+    Commit, Key, KeyRange, Run,
+    commit::Fate,
+    run::{Block, indexes_at_once},
+};
 
 /// A record of this size counts as one; larger ones count as more.
 const RECORD_BYTES: u64 = 4096;
+/// So does this much of the runs' indexes, which a job holds in memory for its range.
+const INDEX_BYTES: u64 = 32;
 /// The planner keeps about this many samples, whatever the size of the commit.
 const SAMPLES: u64 = 100_000;
 
@@ -31,6 +37,15 @@ impl Default for Division {
 
 fn weigh(records: u64, bytes: u64) -> f64 {
     records.max(bytes / RECORD_BYTES) as f64
+}
+
+fn weigh_run(run: &Run) -> f64 {
+    weigh(run.changes.max(run.index_bytes() / INDEX_BYTES), run.bytes)
+}
+
+fn weigh_block(block: &Block) -> f64 {
+    let row_bytes = (block.first.1.len() + block.last.1.len()) as u64;
+    weigh(block.changes.max(row_bytes / INDEX_BYTES), block.bytes)
 }
 
 /// A base tree as a row of subtrees, each small beside a range, and the changes expected in each.
@@ -77,7 +92,7 @@ impl Commit {
     }
 
     fn run_work(&self) -> f64 {
-        self.request.runs.iter().map(|run| weigh(run.changes, run.bytes)).sum()
+        self.request.runs.iter().map(weigh_run).sum()
     }
 
     /// A generous estimate of the work, which reads nothing.
@@ -154,12 +169,12 @@ impl Commit {
         let grain = self.run_work() / SAMPLES as f64;
         let mut samples = Vec::new();
         let reading: Vec<_> = self.request.runs.iter().map(|run: &Run| run.blocks(&self.staging)).collect();
-        let mut indexes = stream::iter(reading).buffered(32);
+        let mut indexes = stream::iter(reading).buffered(indexes_at_once(&self.request.runs));
         while let Some(blocks) = indexes.try_next().await? {
             let (mut work, count) = (0.0, blocks.len());
             for (index, block) in blocks.into_iter().enumerate() {
                 bases[block.first.0 as usize].iter_mut().for_each(|cells| cells.expect(&block));
-                work += weigh(block.changes, block.bytes);
+                work += weigh_block(&block);
                 if work >= grain || index + 1 == count {
                     samples.push((block.last, std::mem::take(&mut work)));
                 }

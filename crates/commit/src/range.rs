@@ -224,6 +224,13 @@ impl<'a> Pass<'a> {
             self.sources[set].scout(want).await?;
             match self.sources[set].next(limit).await? {
                 None => return Ok(()),
+                // A member at a time, or the inspector would run ahead of the writer, and the body be read again.
+                Some(Step::Entries(leaf, mut entries)) if sweep => {
+                    while !entries.is_empty() {
+                        let (_, held) = leaf.next_member(&mut entries).await?;
+                        self.carry_entries(set, &leaf, held).await?;
+                    }
+                }
                 Some(Step::Entries(leaf, entries)) => self.carry_entries(set, &leaf, entries).await?,
                 Some(Step::Whole(slot)) => {
                     if sweep

@@ -13,11 +13,15 @@ use crate::{KeyRange, Run, Staging, batch::Batch};
 const PART_BYTES: usize = 16 << 20;
 /// Runs that overlap no deeper than this, as sorted uploads do, gain nothing from a merge.
 const HARMLESS_OVERLAP: usize = 2;
+/// A merge holds its runs' whole indexes. Past this, the runs are left for range jobs, which keep only a slice.
+const MAX_INDEX_BYTES: u64 = 160 << 20;
 
 /// Runs that can stand in for `runs`, which are in the order of upload; none if these are as good.
 /// Large records stay where they are, so the old runs must be kept.
 pub async fn compact(staging: &Staging, runs: &[Run]) -> Result<Vec<Run>> {
-    if deepest_overlap(runs.iter().map(|run| (&run.first, &run.last))) <= HARMLESS_OVERLAP {
+    if deepest_overlap(runs.iter().map(|run| (&run.first, &run.last))) <= HARMLESS_OVERLAP
+        || runs.iter().map(Run::index_bytes).sum::<u64>() > MAX_INDEX_BYTES
+    {
         return Ok(Vec::new());
     }
     let changes = Changes::open(staging, runs, KeyRange::default()).await?;

@@ -84,7 +84,8 @@ impl Merge {
     pub async fn open(staging: &Staging, runs: &[Run], range: KeyRange) -> Result<Self> {
         let overlapping = runs.iter().filter(|run| range.overlaps(&run.first, &run.last));
         let opening: Vec<_> = overlapping.map(|run| Cursor::open(staging, run, &range)).collect();
-        let cursors: Vec<Cursor> = stream::iter(opening).buffered(64).try_collect().await?;
+        let cursors: Vec<Cursor> =
+            stream::iter(opening).buffered(super::indexes_at_once(runs)).try_collect().await?;
         let depth = deepest_overlap(cursors.iter().filter_map(Cursor::span));
         let ranked = cursors.into_iter().enumerate();
         let mut waiting: Vec<_> =

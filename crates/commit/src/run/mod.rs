@@ -48,7 +48,17 @@ pub struct Run {
     index: Range<u64>,
 }
 
+/// How many of these runs' indexes may be read at once.
+pub(crate) fn indexes_at_once(runs: &[Run]) -> usize {
+    ((32 << 20) / runs.iter().map(Run::index_bytes).max().unwrap_or(1)).clamp(1, 64) as usize
+}
+
 impl Run {
+    /// An index is large beside its run when ids are long, or many types have a few changes each.
+    pub(crate) fn index_bytes(&self) -> u64 {
+        self.index.end - self.index.start
+    }
+
     pub(crate) async fn blocks(&self, staging: &Staging) -> Result<Vec<Block>> {
         let key = staging.run_key(self.id);
         staging::decode(&key, &staging.store().get_range(&key, self.index.clone()).await?)

@@ -14,6 +14,7 @@ use crate::{
     TypeSet,
     batch::{Batch, Blob, Extras, Head},
     run::RunId,
+    staging::seal,
 };
 
 pub(super) struct Piece {
@@ -148,6 +149,7 @@ impl Piece {
         if !is_inline(head.size.into()) {
             let offset = self.blobs.len();
             gzip::append_member(line, &mut self.blobs);
+            seal(&mut self.blobs, offset);
             extras.blob = Some(Blob {
                 run: RunId::UNSET,
                 offset: offset as u64,

@@ -13,7 +13,11 @@ use underlay_repository::{
     task::{Task, compute},
 };
 
-use crate::{Staging, batch::Blob};
+use crate::{
+    Staging,
+    batch::Blob,
+    staging::{seal, unseal},
+};
 
 /// What one job may have on its way to the store.
 const BUDGET_BYTES: usize = 32 << 20;
@@ -85,9 +89,9 @@ impl Output {
     ) {
         let staging = self.staging.clone();
         let copy = async move {
-            let compressed =
-                staging.store().get_range(&staging.run_key(run), offset..offset + u64::from(len)).await?;
-            staging.seams().write_record(hash, compressed).await
+            let key = staging.run_key(run);
+            let sealed = staging.store().get_range(&key, offset..offset + u64::from(len)).await?;
+            staging.seams().write_record(hash, sealed.slice_ref(unseal(&key, &sealed)?)).await
         };
         body.records.push(self.start(2 * len as usize, copy).await);
     }
@@ -114,6 +118,7 @@ impl Output {
                 return Ok((index, Part::Held(bytes.into())));
             };
             let key = staging.scratch_key();
+            seal(&mut bytes, 0);
             staging.store().put(&key, bytes.into()).await?;
             Ok((index, Part::Spooled(key)))
         };
@@ -165,7 +170,10 @@ async fn write_body(repository: &Repository, leaf: NodeHash, body: OpenBody, tai
     let fetch = |part| async move {
         match part {
             Part::Held(bytes) => Ok(bytes),
-            Part::Spooled(key) => store.get(&key, usize::MAX).await,
+            Part::Spooled(key) => {
+                let sealed = store.get(&key, usize::MAX).await?;
+                Ok(sealed.slice_ref(unseal(&key, &sealed)?))
+            }
         }
     };
     let pieces = index.frame(stream::iter(parts).map(fetch).buffered(2));

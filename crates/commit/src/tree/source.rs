@@ -6,10 +6,19 @@ use std::{
     sync::Arc,
 };
 
-use underlay_protocol::tree::Tree;
+use underlay_protocol::{json::write_string, tree::Tree};
 use underlay_repository::{Opened, Repository, Result, Subtree, body::StoredLeaf, task::Task};
 
 const LEAVES_AHEAD: usize = 24;
+/// A leaf with more text than this counts as several.
+const USUAL_LEAF_BYTES: usize = 1 << 20;
+
+/// How many of the leaves fetched ahead this one counts as, judging its keys by its last.
+fn charge(leaf: &Subtree) -> usize {
+    let mut key = String::new();
+    write_string(&leaf.node.last_key, &mut key);
+    1 + leaf.node.count as usize * (key.len() + 80) / USUAL_LEAF_BYTES
+}
 
 /// What the caller expects to need of a subtree that it has not reached.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,7 +105,7 @@ impl Source {
                 }
                 wanted @ (Want::Entries | Want::Records) if matches!(slot.load, Load::Idle) => {
                     let (repository, subtree) = (self.repository.clone(), slot.subtree.clone());
-                    self.started += 1;
+                    self.started += charge(&subtree);
                     slot.load = Load::Started(Task::spawn(async move {
                         let leaf = repository.open_leaf(&subtree).await?;
                         if wanted == Want::Records {
@@ -130,7 +139,9 @@ impl Source {
                 return Ok(None);
             }
             let Some(slot) = self.ahead.pop_front().or_else(|| self.rest.pop()) else { return Ok(None) };
-            self.started -= usize::from(matches!(slot.load, Load::Started(_)));
+            if matches!(slot.load, Load::Started(_)) {
+                self.started -= charge(&slot.subtree);
+            }
             if RangeBounds::<str>::contains(&(Bound::Unbounded, limit), slot.subtree.node.last_key.as_str()) {
                 self.passed = Some(slot.subtree.node.last_key.clone());
                 return Ok(Some(Step::Whole(slot)));

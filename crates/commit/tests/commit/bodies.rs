@@ -69,7 +69,10 @@ async fn an_edit_copies_the_members_that_it_does_not_touch() {
 #[tokio::test]
 async fn the_codec_gives_the_bytes_that_it_always_has() {
     let (_, world) = one_leaf((0..700).map(|place| place * 7 % 900)).await;
-    assert_eq!(hash(&world.objects[&body_key(&world)]), "PIN");
+    assert_eq!(
+        hash(&world.objects[&body_key(&world)]),
+        "f2364b5d595b7a657e522045957ad95ac146bf5444083253cfe8408f46c736ad"
+    );
 }
 
 #[tokio::test]
@@ -102,6 +105,32 @@ async fn another_writers_body_is_rewritten_by_our_rule() {
     let (from_theirs, from_ours) = (theirs.after(&edit).await, ours.after(&edit).await);
     assert_eq!(from_theirs.objects[&body_key(&from_theirs)], from_ours.objects[&body_key(&from_ours)]);
     assert!(BTreeSet::from_iter(from_ours.objects.keys()).is_subset(&from_theirs.objects.keys().collect()));
+}
+
+#[tokio::test]
+async fn a_schema_change_with_edits_reads_a_long_body_at_most_twice() {
+    let (ids, world) = one_leaf((0..300).map(|_| 60_000)).await;
+    let mut edit = edit_of(ids.iter().skip(90).step_by(20).map(|id| (id.clone(), Record::public("new"))), []);
+    edit.schemas.insert("T".into(), serde_json::json!({ "type": "object" }));
+    let attempt = world.stage(&edit).await.attempt();
+    attempt.run(&[]).await;
+    assert!((1..=2).contains(&attempt.calls.take().reads_under("bodies/")));
+}
+
+#[tokio::test]
+async fn damage_to_a_staged_large_record_stops_the_commit() {
+    let (world, edit) =
+        (World::new(Shape::V2), edit_of([("a".into(), Record::public("x".repeat(70_000)))], []));
+    let attempt = world.stage(&edit).await.attempt();
+    let (key, run) = attempt.calls.contents().await.pop_first().unwrap();
+    let mut run = run.to_vec();
+    run[30] ^= 1;
+    attempt.calls.store().put(&key, run.into()).await.unwrap();
+    let outcome = attempt.commit.build(&Default::default()).await;
+    assert!(
+        matches!(outcome, Err(Error::Store(error)) if error.kind == ErrorKind::Damaged && error.key == key)
+    );
+    assert_eq!(attempt.calls.take().writes_under("records/"), 0);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::value::RawValue;
 use underlay_catalog::{Json, NewSession, VersionRow};
 use underlay_commit::Declarations;
@@ -16,6 +17,8 @@ use super::spec::Spec;
 use crate::{Engine, Error, Publisher, Result, collections::check_text};
 
 const MAX_TYPES: usize = 10_000;
+/// Patches add up, and every request about a version reads its whole root.
+const MAX_METADATA_BYTES: usize = 4 << 20;
 
 /// The 409 for a base that is not the head.
 pub(crate) fn head_moved(problem: &str, head: Option<&VersionRow>) -> Error {
@@ -27,11 +30,22 @@ pub(crate) fn head_moved(problem: &str, head: Option<&VersionRow>) -> Error {
     Error::with(409, message, ErrorBody { current_version: Some(current), ..ErrorBody::default() })
 }
 
+fn within_limit(metadata: Metadata) -> Result<Metadata> {
+    match metadata.as_str().len() {
+        ..=MAX_METADATA_BYTES => Ok(metadata),
+        bytes => Err(Error::refused(
+            413,
+            format!("The metadata would be {bytes} bytes, over the limit of {MAX_METADATA_BYTES}"),
+        )),
+    }
+}
+
 /// None for `null`.
 fn parse_metadata(name: &str, raw: &RawValue) -> Result<Option<Metadata>> {
     let parse = || {
         Metadata::parse(raw.get(), Rules::Pushed)
             .map_err(|error| Error::refused(400, format!("\"{name}\": {}", error.explanation)))
+            .and_then(within_limit)
     };
     (raw.get() != "null").then(parse).transpose()
 }
@@ -45,7 +59,7 @@ fn resolve_metadata(request: &OpenSession, base: Option<Metadata>) -> Result<Opt
         .flatten();
     Ok(match (&request.metadata, patch, base) {
         (Some(raw), ..) => parse_metadata("metadata", raw)?,
-        (None, Some(patch), Some(base)) => Some(base.patched(&patch)),
+        (None, Some(patch), Some(base)) => Some(within_limit(within_limit(base)?.patched(&patch))?),
         (None, patch, base) => patch.or(base),
     })
 }
@@ -128,15 +142,20 @@ impl Engine {
             return Err(Error::refused(413, format!("A collection may have at most {MAX_TYPES} types")));
         }
         let (mut types, mut texts) = (BTreeMap::new(), BTreeMap::new());
-        for (slug, text) in schemas {
+        let refuse = |slug: &TypeSlug, problem| {
+            Error::refused(422, format!("The schema for {:?} is refused: {problem}", slug.as_str()))
+        };
+        let compile = |(slug, text): (String, Box<RawValue>)| async move {
             let slug: TypeSlug =
                 slug.parse().map_err(|error| Error::refused(422, format!("bad_type: {error}")))?;
-            let refuse = |problem| {
-                Error::refused(422, format!("The schema for {:?} is refused: {problem}", slug.as_str()))
-            };
-            let schema = self.compile_pushed(text.get().to_owned()).await.map_err(refuse)?;
+            let schema =
+                self.compile_pushed(text.get().to_owned()).await.map_err(|problem| refuse(&slug, problem))?;
+            Result::Ok((slug, schema))
+        };
+        let mut compiled = stream::iter(schemas).map(compile).buffered(32).boxed();
+        while let Some((slug, schema)) = compiled.try_next().await? {
             if types.insert(slug.clone(), schema.hash()).is_some() {
-                return Err(refuse("duplicate_key: the type appears twice".into()));
+                return Err(refuse(&slug, "duplicate_key: the type appears twice".into()));
             }
             if !stored.contains(&schema.hash()) {
                 texts.insert(schema.hash(), schema.canonical().to_owned());

@@ -1,4 +1,4 @@
-//! Rereads a repository and rebuilds it with the protocol's serial builder, sharing no code with commits.
+//! Rereads a repository and rebuilds it with the protocol's serial builder, which knows nothing of ranges or seams.
 
 mod leaf;
 mod trees;

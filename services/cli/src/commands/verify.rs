@@ -21,10 +21,20 @@ pub struct Verify {
 impl Verify {
     pub async fn run(self, context: &Context) -> Result<()> {
         let candidates = [self.dir.clone(), self.dir.join("repository")];
-        let reports = match candidates.into_iter().find(|folder| folder.join("collections").is_dir()) {
+        let folder = candidates.into_iter().find(|folder| folder.join("collections").is_dir());
+        let mut reports = match &folder {
             Some(folder) => verify(&Repository::new(Store::new(Folder::new(folder)))).await?,
             None => Vec::new(),
         };
+        // A copy may hold only the public sets. A server's own repository, which has our prefix, may not.
+        if folder.is_some_and(|folder| folder.join(underlay_store::INTERNAL).is_dir()) {
+            for report in reports
+                .iter_mut()
+                .filter(|report| report.head.as_ref().is_some_and(|head| head.private_set_absent))
+            {
+                report.problem.get_or_insert("private/: the private sets are missing".into());
+            }
+        }
         if reports.is_empty() {
             return Err(Failure::NoRepository(self.dir.display().to_string()).into());
         }

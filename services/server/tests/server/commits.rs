@@ -88,6 +88,15 @@ async fn metadata_is_replaced_patched_kept_or_cleared() {
 }
 
 #[tokio::test]
+async fn patches_cannot_grow_metadata_past_its_limit() {
+    let host = Host::with_collection(Settings::default()).await;
+    let patch = |name: &str, fill: &str| json!({ "metadata_patch": { name: fill.repeat(3 << 20) } });
+    host.push(C, patch("a", "x"), "").await.expect(201);
+    host.post(&format!("{C}/push"), patch("b", "x")).await.refused(413, "metadata would be");
+    host.push(C, patch("a", "y"), "").await.expect(201);
+}
+
+#[tokio::test]
 async fn a_commit_is_answered_once_and_repeated_after() {
     let host = Host::with_collection(Settings::default()).await;
     let session = host.open(C, items()).await;
