@@ -84,6 +84,10 @@ pub async fn push(bench: &Bench) -> Result<()> {
             "| `{shape}`, {count} | {g:.2} s | {first} | {seconds:.2} s | {cores:.2} | {stored:.1} MB | {updated} |"
         );
     }
+    let idle = Embedded::start(bench).await?;
+    let before = idle.server.cpu()?;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    println!("\nAn idle server uses {:.1}% of a core.", (idle.server.cpu()? - before) / 3.0 * 100.0);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use std::{future::Future, time::Duration};
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use underlay_engine::{Engine, Result};
 
 /// Runs up to `slots` jobs at a time, until dropped. Jobs under way then go on until the engine is stopped.
@@ -16,7 +17,9 @@ pub async fn run(engine: Engine, slots: usize) {
     // Often enough that a dead worker's job restarts soon after its lease ends.
     let pause = engine.catalog().retries().lease.min(Duration::from_secs(16)) / 8;
     tokio::join!(
-        futures::future::join_all((0..slots).map(slot)),
+        // An apalis worker queries the database whenever it is polled. Here each is polled only when it was woken
+        // itself; in a plain join, each one's answer would set off the next one's query, without end.
+        (0..slots).map(slot).collect::<FuturesUnordered<_>>().count(),
         engine.catalog().listen_for_jobs(),
         // Apart, so that a store that hangs does not hold up the jobs.
         repeat(pause, || engine.sweep_jobs()),
