@@ -3,3 +3,12 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod processes;
+mod habits;
+mod inputs;
+mod proxy;
+mod publisher;
+mod reading;
+mod resume;
+mod safety;
+mod shared;
+mod tables;
