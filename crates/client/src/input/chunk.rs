@@ -4,6 +4,8 @@ use super::window::Items;
 use crate::Result;
 
 const CHUNK_BYTES: usize = 1 << 20;
+/// However short an item is, it can yield an entry and a problem.
+const CHUNK_ITEMS: usize = 8192;
 
 /// The same input is always cut into the same chunks, so a chunk's number and an index name one item.
 pub(crate) struct Chunk {
@@ -38,6 +40,7 @@ impl Chunk {
             items: Vec::new(),
         };
         while chunk.text.len() < CHUNK_BYTES
+            && chunk.count() < CHUNK_ITEMS
             && let Some(line) = from.next(&mut chunk.text)?
         {
             chunk.items.push((line, chunk.text.len()));

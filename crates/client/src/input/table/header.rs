@@ -92,7 +92,9 @@ impl Header {
             Some((named.is_some(), sample, named.or(first).or_else(|| sample.likeliest_row())?))
         });
         let best = candidates.max_by_key(|&(named, sample, row)| (named, sample.fit(row)));
-        let Some((_, sample, row)) = best else {
+        // A header that could not be read must not be reported as one that lacks a column.
+        let is_cut_off = |sample: &Sample| sample.fault.is_some() && sample.rows.len() < 2;
+        let Some((_, sample, row)) = best.filter(|&(named, sample, _)| named || !is_cut_off(sample)) else {
             let fault = samples.into_iter().find_map(|sample| sample.fault);
             return Err(fault.unwrap_or(open()?.fault(Cause::Empty, "the table has no header")));
         };
