@@ -30,9 +30,6 @@ use crate::{
     problem::{Problems, excerpt},
 };
 
-/// A commit of more lines than this could outlast a request.
-const BACKGROUND_ABOVE: u64 = 100_000;
-
 /// The schemas that a first push of this input would infer. Blocks.
 pub fn infer_schemas(push: &Push, observer: &Observer) -> Result<Schemas> {
     let (mut types, mut problems) = (Types::default(), Problems::new(observer));
@@ -85,7 +82,10 @@ impl Collection {
             observer.start(Stage::Committing, 0);
             upload
                 .session
-                .commit(plan.lines() > BACKGROUND_ABOVE || !plan.counts.changed_schemas.is_empty())
+                .commit(
+                    plan.lines() > plan.push.transfer.background_above
+                        || !plan.counts.changed_schemas.is_empty(),
+                )
                 .await
         }
         .await;

@@ -74,13 +74,21 @@ pub struct Transfer {
     pub batch_bytes: usize,
     pub concurrency: usize,
     pub compression: Compression,
+    /// A commit of more lines than this could outlast a request, so it is polled, and its progress reported.
+    pub background_above: u64,
     /// Where sessions are noted so that they can be resumed. With none, they are not.
     pub journal: Option<PathBuf>,
 }
 
 impl Default for Transfer {
     fn default() -> Self {
-        Self { batch_bytes: 16 << 20, concurrency: 4, compression: Compression::default(), journal: None }
+        Self {
+            batch_bytes: 16 << 20,
+            concurrency: 4,
+            compression: Compression::default(),
+            background_above: 100_000,
+            journal: None,
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result, bail};
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde_json::json;
-use underlay_client::{Client, Outcome, Push, Schemas};
+use underlay_client::{Client, Outcome, Push, Schemas, Transfer};
 use underlay_protocol::{
     RecordHash, Root, SchemaHash, Set, TypeTree, VersionHash,
     json::{Rules, Tape, canonicalize},
@@ -104,8 +104,13 @@ async fn push(server: &Server, input: &Path, context: &Context) -> Result<(Commi
     context.progress.note(format_args!("Pushing to {}", collection.url()));
     let schemas =
         Schemas::parse(&format!(r#"{{"{TYPE}": {SCHEMA}}}"#)).map_err(underlay_client::Error::from)?;
+    // Only a commit that is polled shows its range jobs.
+    let transfer = Transfer { background_above: 0, ..Transfer::default() };
     let started = Instant::now();
-    match collection.push(Push { inputs: vec![input.to_owned()], schemas, ..Push::default() }).await?.outcome
+    match collection
+        .push(Push { inputs: vec![input.to_owned()], schemas, transfer, ..Push::default() })
+        .await?
+        .outcome
     {
         Outcome::Published(result) => Ok((result, started.elapsed())),
         _ => bail!("the push made no version"),

@@ -147,6 +147,7 @@ impl PushArgs {
                     When::Never => Compression::Never,
                 },
                 journal: state.map(|state| state.join("underlay").join("pushes")),
+                ..Transfer::default()
             },
             ..Push::default()
         };

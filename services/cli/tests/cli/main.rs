@@ -2,9 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod processes;
 mod habits;
 mod inputs;
+mod processes;
 mod proxy;
 mod publisher;
 mod reading;
