@@ -11,6 +11,9 @@ use crate::{
     problem::excerpt,
 };
 
+/// One file's share of a column: its cells, the file's decimal mark, and its header.
+type Part<'a> = (&'a Tally, Option<Decimal>, Place);
+
 impl Input {
     /// Returns the columns whose types were inferred, since a column with no values shows in no record.
     pub fn settle_columns(
@@ -28,7 +31,7 @@ impl Input {
         let is_text =
             |name: &str| declared(name).map_or(is_kept_as_text(name), |given| given != ColumnType::Number);
 
-        let mut columns: BTreeMap<String, Vec<(&Tally, Option<Decimal>, Place)>> = BTreeMap::new();
+        let mut columns: BTreeMap<String, Vec<Part<'_>>> = BTreeMap::new();
         for (table, tallies) in self.tables_mut().zip(&tallies) {
             let named = || table.header.names.iter().zip(tallies).filter(|(name, _)| !name.is_empty());
             // An id such as 1.10 is a label, and says nothing about how the file writes numbers.
@@ -140,7 +143,7 @@ impl Table {
 }
 
 /// One type for a column across all the files that have it.
-fn infer(column: &str, parts: &[(&Tally, Option<Decimal>, Place)], observer: &Observer) -> ColumnType {
+fn infer(column: &str, parts: &[Part<'_>], observer: &Observer) -> ColumnType {
     let total = |count: fn(&Tally) -> u64| parts.iter().map(|(tally, ..)| count(tally)).sum::<u64>();
     let filled = total(|tally| tally.filled);
     match parts.iter().find(|(tally, decimal, _)| !tally.is_numbers(*decimal)) {
