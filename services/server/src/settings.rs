@@ -41,7 +41,7 @@ pub struct Settings {
     #[arg(long, env = "UNDERLAY_RANGE_CHANGES", value_name = "N", default_value_t = engine().division.per_range, value_parser = positive())]
     pub range_changes: u64,
 
-    /// How many jobs a worker runs at once [default: one for every four cores, and at least two]
+    /// How many jobs a worker runs at once [default: a quarter of the cores, but at least two if there are two]
     #[arg(long, env = "UNDERLAY_JOBS", value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
 
@@ -159,11 +159,10 @@ impl Settings {
         underlay_catalog::Options { retries, ..Default::default() }
     }
 
-    /// One job keeps about four cores busy. A second fills the gaps while the first waits on the store.
+    /// One job keeps about four cores busy. A second fills the gaps while the first waits on the store, but on
+    /// one core it would only hold a job that another worker could be running.
     pub(crate) fn job_slots(&self) -> usize {
-        self.jobs.map_or_else(
-            || (std::thread::available_parallelism().map_or(1, NonZero::get) / 4).max(2),
-            NonZero::get,
-        )
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        self.jobs.map_or((cores / 4).max(2).min(cores), NonZero::get)
     }
 }

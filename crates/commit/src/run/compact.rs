@@ -10,7 +10,7 @@ use super::{Block, Changes, RunId, RunWriter, merge::deepest_overlap};
 use crate::{KeyRange, Run, Staging, batch::Batch};
 
 /// A range job reads only the parts that its range overlaps, and each one's whole index.
-const PART_BYTES: usize = 16 << 20;
+const PART_BYTES: usize = 8 << 20;
 /// Runs that overlap no deeper than this, as sorted uploads do, gain nothing from a merge.
 const HARMLESS_OVERLAP: usize = 2;
 /// A merge holds its runs' whole indexes. Past this, the runs are left for range jobs, which keep only a slice.
@@ -34,6 +34,7 @@ pub async fn compact(staging: &Staging, runs: &[Run]) -> Result<Vec<Run>> {
     let (mut parts, mut storing) = (Vec::new(), None);
     loop {
         let mut writer = RunWriter::new(RunId::generate(), Vec::new());
+        writer.reserve(PART_BYTES + PART_BYTES / 4);
         while writer.len() < PART_BYTES
             && let Some((blocks, bytes)) = encoded.try_next().await?
         {

@@ -16,8 +16,8 @@ use crate::{
 
 const BATCH_WEIGHT: usize = 1 << 20;
 /// What all the cursors together may hold, fetched and on its way.
-const FETCH_BUDGET: u64 = 32 << 20;
-const MAX_FETCH_BYTES: u64 = 1 << 20;
+const FETCH_BUDGET: u64 = 24 << 20;
+const MAX_FETCH_BYTES: u64 = 512 << 10;
 /// How many runs that the merge has not reached yet start fetching.
 const RUNS_AHEAD: usize = 8;
 

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// What one job may have on its way to the store.
-const BUDGET_BYTES: usize = 32 << 20;
+const BUDGET_BYTES: usize = 24 << 20;
 /// The least that a write counts for, which bounds the requests in flight.
 const MIN_CHARGE_BYTES: usize = 384 << 10;
 /// A body's key and index are known only at its end. Past this much text its members wait in the staging
