@@ -62,8 +62,7 @@ impl S3 {
     /// Checks that the location can be written, and probes whether it honours conditional writes.
     pub async fn connect(client: Client, location: Location, patience: Patience) -> Result<Store> {
         let direct = crate::presigner(client.clone(), location.clone(), patience, None);
-        let mut store =
-            Resilient { backend: Self { client, location, patience, conditional: true }, patience };
+        let mut store = Resilient { backend: Self::new(client, location, patience), patience };
         let area = format!("{INTERNAL}probes/{}/", uuid::Uuid::new_v4());
         let key = format!("{area}probe");
         store.put(&key, "1".into()).await?;

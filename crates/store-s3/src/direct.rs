@@ -27,7 +27,7 @@ pub fn presigner(
             Client::from_conf(client.config().to_builder().endpoint_url(url).force_path_style(true).build())
         },
     );
-    Arc::new(Presigner { store: S3 { client, location, patience, conditional: false }, signer })
+    Arc::new(Presigner { store: S3::new(client, location, patience), signer })
 }
 
 fn lasting(key: &str, life: Duration) -> Result<PresigningConfig> {

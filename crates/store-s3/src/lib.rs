@@ -4,9 +4,10 @@ mod connect;
 mod delete;
 mod direct;
 mod error;
+mod lane;
 mod multipart;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use aws_sdk_s3::{Client, operation::put_object::builders::PutObjectFluentBuilder};
@@ -18,7 +19,11 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+use lane::Lane;
 use underlay_store::{Backend, ByteStream, Error, ErrorKind, Listed, Patience, Result, Tag};
+
+/// A larger write takes as long as its bytes do, and the sender's memory budget already limits those.
+const SMALL_WRITE_BYTES: usize = 2 << 20;
 
 #[derive(Clone)]
 pub struct S3 {
@@ -27,9 +32,22 @@ pub struct S3 {
     patience: Patience,
     /// Whether the store was seen to honour `If-Match` and `If-None-Match`.
     conditional: bool,
+    reads: Arc<Lane>,
+    writes: Arc<Lane>,
 }
 
 impl S3 {
+    fn new(client: Client, location: Location, patience: Patience) -> Self {
+        Self {
+            client,
+            location,
+            patience,
+            conditional: true,
+            reads: Lane::new().into(),
+            writes: Lane::new().into(),
+        }
+    }
+
     fn full_key(&self, key: &str) -> String {
         format!("{}{key}", self.location.prefix)
     }
@@ -76,15 +94,9 @@ impl Backend for S3 {
                 range.end.saturating_sub(1).clamp(range.start, i64::MAX as u64)
             )
         });
-        let body = match self
-            .client
-            .get_object()
-            .bucket(&self.location.bucket)
-            .key(self.full_key(key))
-            .set_range(range)
-            .send()
-            .await
-        {
+        let request =
+            self.client.get_object().bucket(&self.location.bucket).key(self.full_key(key)).set_range(range);
+        let body = match self.reads.run(request.send()).await {
             Ok(object) if !wants_nothing => object.body,
             Err(error) if status(&error) != Some(416) => return Err(failure(key, error)),
             _ => return Ok(stream::empty().boxed()),
@@ -96,7 +108,11 @@ impl Backend for S3 {
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.put_request(key, bytes).send().await.map(drop).map_err(|error| failure(key, error))
+        let is_small = bytes.len() <= SMALL_WRITE_BYTES;
+        let send = Box::pin(self.put_request(key, bytes).send());
+        if is_small { self.writes.run(send).await } else { send.await }
+            .map(drop)
+            .map_err(|error| failure(key, error))
     }
 
     async fn put_stream(&self, key: &str, stream: BoxStream<'_, Result<Bytes>>) -> Result<()> {

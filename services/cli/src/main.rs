@@ -104,16 +104,7 @@ impl Command {
     }
 }
 
-/// By default mimalloc keeps freed memory for four seconds, which is longer than a job. The next job's buffers
-/// have other sizes, so a busy worker's peak was that of several jobs together.
-#[allow(unsafe_code)]
-fn return_memory_sooner() {
-    // SAFETY: it only sets a number, and no other thread exists yet.
-    unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 100) }
-}
-
 fn main() -> ExitCode {
-    return_memory_sooner();
     let Cli { command, json, quiet } = Cli::parse();
     let context = Context::new(json, quiet);
     let ran = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
