@@ -47,6 +47,8 @@ pub enum Guard {
     TypeTurnsPublic(TypeSlug),
     #[error("this would make {count} private record(s) public, such as {example}")]
     RecordsTurnPublic { count: u64, example: String },
+    #[error("every record of type {slug} is private, but this would add {count} public one(s)")]
+    PublicAmongPrivate { slug: TypeSlug, count: u64 },
     #[error("this would make the private file {0} public")]
     FileTurnsPublic(FileHash),
 }

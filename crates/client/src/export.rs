@@ -26,6 +26,9 @@ pub struct Exported {
     pub file_count: u64,
     /// The files that no record refers to.
     pub declared_files: Vec<FileHash>,
+    /// What the version has but the server withholds, and so is not in the folder.
+    pub records_withheld: u64,
+    pub files_withheld: Vec<FileHash>,
 }
 
 fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -67,11 +70,28 @@ impl Collection {
         if file_count > 0 {
             fs::create_dir(within(FILES)).map_err(Error::at(folder))?;
         }
-        let saves = stream::iter(files)
-            .map(|file| async move { self.save_file(file, &within(FILES).join(file.to_string())).await });
-        saves.buffer_unordered(DOWNLOADS_AT_ONCE).try_collect::<()>().await?;
+        let save = |file: FileHash| async move {
+            match self.save_file(file, &within(FILES).join(file.to_string())).await {
+                Err(error) if error.status() == Some(451) => Ok(Some(file)),
+                saved => saved.map(|()| None),
+            }
+        };
+        let saves = stream::iter(files).map(save).buffered(DOWNLOADS_AT_ONCE);
+        let files_withheld: Vec<_> =
+            saves.try_filter_map(|withheld| std::future::ready(Ok(withheld))).try_collect().await?;
 
-        let exported = Exported { semver, hash, record_count, file_count, declared_files };
+        let exported = Exported {
+            semver,
+            hash,
+            record_count,
+            file_count: file_count - files_withheld.len() as u64,
+            declared_files: declared_files
+                .into_iter()
+                .filter(|file| files_withheld.binary_search(file).is_err())
+                .collect(),
+            records_withheld: version.summary.record_count.saturating_sub(record_count),
+            files_withheld,
+        };
         write_json(&within(SUMMARY), &exported)?;
         fs::rename(draft.path(), folder).map_err(Error::at(folder))?;
         Ok(exported)
@@ -115,6 +135,12 @@ impl Push {
         let summary = folder.join(SUMMARY);
         let exported: Exported = serde_json::from_str(&read_text(&summary)?)
             .map_err(|error| Problem::new(Cause::Syntax, error).at(Place::of(&summary)))?;
+        if self.sync && exported.records_withheld > 0 {
+            return Err(Error::Usage(format!(
+                "{} lacks records that were withheld, and a sync would delete them",
+                folder.display()
+            )));
+        }
         if self.schemas.is_empty() {
             self.read_schemas(&folder.join(SCHEMAS))?;
         }

@@ -53,7 +53,11 @@ pub struct Publisher {
 
 /// Proof that a caller may change a collection's settings.
 #[derive(Debug, Clone)]
-pub struct Manager(pub(crate) Collection);
+pub struct Manager {
+    pub(crate) collection: Collection,
+    /// Whether the caller may also know of the owner's other collections.
+    pub(crate) is_owner_wide: bool,
+}
 
 /// Proof that the caller is the operator.
 #[derive(Debug, Clone, Copy)]
@@ -145,7 +149,8 @@ impl Access {
                 .caller
                 .forbid("Changing or deleting this collection needs an admin token for it"));
         }
-        Ok(Manager(self.collection))
+        let is_owner_wide = self.caller.grant().is_none_or(|grant| grant.collection.is_none());
+        Ok(Manager { collection: self.collection, is_owner_wide })
     }
 }
 

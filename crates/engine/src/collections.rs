@@ -119,11 +119,15 @@ impl Engine {
 
     pub async fn update_collection(
         &self,
-        Manager(collection): Manager,
+        Manager { collection, is_owner_wide }: Manager,
         update: UpdateCollection,
     ) -> Result<wire::Collection> {
         check_texts(update.name.as_deref(), update.description.as_ref().and_then(Option::as_deref))?;
         let info = collection.info;
+        // The answer for a slug that is taken would name a collection that this token may not see.
+        if !is_owner_wide && update.slug.as_ref().is_some_and(|slug| slug.as_str() != info.slug) {
+            return Err(Error::refused(403, "Changing the slug needs an admin token for the whole owner"));
+        }
         match self.catalog.update_collection(info.id, &update).await? {
             Updated::Gone => Err(Error::not_found()),
             Updated::SlugTaken => Err(slug_taken(

@@ -7,7 +7,7 @@ use underlay_repository::keys;
 use crate::{Engine, Error, Manager, Result};
 
 impl Engine {
-    pub async fn delete_collection(&self, Manager(collection): Manager) -> Result<()> {
+    pub async fn delete_collection(&self, Manager { collection, .. }: Manager) -> Result<()> {
         self.catalog.delete_collection(collection.info.id).await?;
         tracing::info!(collection = %collection.info.id, "deleted");
         self.write_deletion(collection.info.id).await

@@ -93,6 +93,10 @@ fn judge_client(error: &Error) -> (Exit, Vec<&'static str>) {
         Error::Guard(Guard::MassDelete { .. }) => {
             (Exit::Guard, "check that the input is complete; if it is, add --allow-mass-delete")
         }
+        Error::Guard(Guard::PublicAmongPrivate { .. }) => (
+            Exit::Guard,
+            "say which they are with --private, or \"private\" on the lines; --make-public publishes every record of the input",
+        ),
         Error::Guard(_) => (Exit::Guard, "if that is meant, add --make-public"),
         Error::Usage(_) => (Exit::Usage, "--help lists the arguments"),
         Error::Overtaken => {

@@ -34,6 +34,11 @@ pub(super) fn write_id(data: Value<'_>, fields: &[String], id: &mut String) -> R
                 id.push_str(&text.replace('\\', "\\\\").replace('|', "\\|"))
             }
             (_, Some(text)) => id.push_str(text),
+            (Kind::Number, _) if loses_a_zero(value) => {
+                return refuse(
+                    "is a number that would lose its last zero, as 1.10 becomes 1.1; write it as a string",
+                );
+            }
             (Kind::Number, _) => value.write_canonical(id),
             (Kind::Null, _) => return refuse("is null"),
             _ => return refuse("is not a string or a number"),
@@ -46,6 +51,12 @@ pub(super) fn write_id(data: Value<'_>, fields: &[String], id: &mut String) -> R
         ));
     }
     Ok(())
+}
+
+/// `1.10` and `1.1` are one number, but rarely one id. `7.0` is how some programs write the integer 7.
+fn loses_a_zero(number: Value<'_>) -> bool {
+    number.as_literal().is_some_and(|literal| literal.ends_with('0') && literal.contains('.'))
+        && number.as_f64().is_some_and(|number| number.fract() != 0.0)
 }
 
 #[cfg(test)]

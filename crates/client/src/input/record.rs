@@ -42,6 +42,16 @@ impl Input {
         let value = tape.parse(json, Rules::Pushed).map_err(|error| self.explain(error, json))?;
         let Some(plain) = &self.options.plain else {
             let record = Record::of(value).map_err(|error| bad_envelope(error, value))?;
+            if value.members().len() > 3
+                && let Some((name, _)) = value
+                    .members()
+                    .find(|(name, _)| *name != "private" && name.trim().eq_ignore_ascii_case("private"))
+            {
+                return Err(Problem::new(
+                    Cause::Syntax,
+                    format!("{name:?} would be ignored, leaving the record public; spell it \"private\""),
+                ));
+            }
             return Ok(Parsed { record, private: value.get("private").map(|_| record.private), json });
         };
         if value.kind() != Kind::Object {

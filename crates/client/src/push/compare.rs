@@ -30,6 +30,20 @@ pub(super) struct Comparison {
     pub guard: Option<Guard>,
 }
 
+/// What tells whether a type's new records are about to be public only because nobody said otherwise.
+#[derive(Default)]
+struct Privacy {
+    new_unmarked: u64,
+    input_has_marks: bool,
+    base_has_public: bool,
+}
+
+impl Privacy {
+    fn is_doubtful(&self) -> bool {
+        self.new_unmarked > 0 && !self.input_has_marks && !self.base_has_public
+    }
+}
+
 struct Walk<'a> {
     push: &'a Push,
     types: &'a Types,
@@ -38,6 +52,8 @@ struct Walk<'a> {
     /// How many records each synced type loses.
     deleted: BTreeMap<TypeSlug, u64>,
     revealed: Option<Guard>,
+    /// For the input's types that are public and already have records.
+    privacy: BTreeMap<TypeSlug, Privacy>,
 }
 
 /// Marks the records to send in `scanned`.
@@ -51,6 +67,11 @@ pub(super) fn compare(
 ) -> Result<Comparison> {
     let Scanned { selection, sorted, slugs, records, .. } = scanned;
     observer.start(Stage::Comparing, *records);
+    let may_be_all_private = |slug: &&TypeSlug| {
+        types.held.get(*slug).is_some_and(|held| held.count > 0 && !held.is_private)
+            && types.schema(slug.as_str()).is_some_and(|schema| !schema.is_private())
+            && !push.allow.make_public
+    };
     let mut walk = Walk {
         push,
         types,
@@ -58,6 +79,11 @@ pub(super) fn compare(
         deletes: BufWriter::new(tempfile::tempfile().map_err(Error::scratch)?),
         deleted: slugs.iter().filter(|_| push.sync).map(|slug| (slug.clone(), 0)).collect(),
         revealed: None,
+        privacy: slugs
+            .iter()
+            .filter(may_be_all_private)
+            .map(|slug| (slug.clone(), Privacy::default()))
+            .collect(),
     };
     let mut next_base = || manifest.as_mut().map_or(Ok(None), Manifest::next);
     let (mut base, mut seen) = (next_base()?, 0);
@@ -75,6 +101,7 @@ pub(super) fn compare(
                 base = next_base()?;
             }
             let held = base.take_if(|base| base.key == key);
+            walk.weigh_privacy(key, Some(&entry), held.as_ref());
             if let Some(sent) = walk.holds(&entry, held.as_ref()) {
                 selection.chunks[entry.chunk as usize].set(entry.index as usize, sent);
             }
@@ -90,10 +117,7 @@ pub(super) fn compare(
             observer.advance(REPORT_EVERY);
         }
     }
-    let last_synced = walk.deleted.keys().next_back().cloned();
-    while let Some(gone) = base
-        .filter(|base| last_synced.as_ref().is_some_and(|last| split_key(&base.key).slug <= last.as_str()))
-    {
+    while let Some(gone) = base.filter(|base| walk.needs_base_from(split_key(&base.key).slug)) {
         walk.lacks(&gone)?;
         base = next_base()?;
     }
@@ -106,6 +130,23 @@ fn describe(key: &[u8]) -> String {
 }
 
 impl Walk<'_> {
+    /// Whether the rest of the base, which starts in this type, can still change anything.
+    fn needs_base_from(&self, slug: &str) -> bool {
+        let doubtful =
+            self.privacy.iter().rev().find(|(_, privacy)| privacy.is_doubtful()).map(|(slug, _)| slug);
+        self.deleted.keys().next_back().max(doubtful).is_some_and(|last| slug <= last.as_str())
+    }
+
+    fn weigh_privacy(&mut self, key: &[u8], entry: Option<&Entry>, base: Option<&BaseRecord>) {
+        if !self.privacy.is_empty()
+            && let Some(privacy) = self.privacy.get_mut(split_key(key).slug)
+        {
+            privacy.input_has_marks |= entry.is_some_and(|entry| entry.private.is_some());
+            privacy.base_has_public |= base.is_some_and(|base| !base.private);
+            privacy.new_unmarked += u64::from(base.is_none());
+        }
+    }
+
     /// Decides about a record of the input.
     fn holds(&mut self, entry: &Entry, base: Option<&BaseRecord>) -> Option<Sent> {
         let Some(base) = base else {
@@ -120,6 +161,7 @@ impl Walk<'_> {
         let is_kept = is_marked && entry.private.is_none() && !self.push.allow.make_public;
         let will_be_marked = !type_is_private && (is_kept || entry.private == Some(true));
         self.counts.kept_private += u64::from(is_kept);
+        self.counts.turned_public += u64::from(is_marked && !will_be_marked);
         if is_marked && !will_be_marked && !self.push.allow.make_public {
             let first = || Guard::RecordsTurnPublic { count: 0, example: describe(&base.key) };
             if let Guard::RecordsTurnPublic { count, .. } = self.revealed.get_or_insert_with(first) {
@@ -136,6 +178,7 @@ impl Walk<'_> {
 
     /// Decides about a record that only the base has.
     fn lacks(&mut self, base: &BaseRecord) -> Result<()> {
+        self.weigh_privacy(&base.key, None, Some(base));
         let Key { id, slug } = split_key(&base.key);
         let Some(deleted) = self.deleted.get_mut(slug) else { return Ok(()) };
         *deleted += 1;
@@ -156,11 +199,24 @@ impl Walk<'_> {
                 held,
             })
         });
-        let type_revealed = self.types.turning_public().filter(|_| !self.push.allow.make_public);
+        // The flag that this guard asks for would also release those that are kept private without it.
+        if let Some(Guard::RecordsTurnPublic { count, .. }) = &mut self.revealed {
+            *count += self.counts.kept_private;
+        }
+        self.counts.turned_public += self.types.turning_public().map(|(_, held)| held.count).sum::<u64>();
+        let doubtful = self.privacy.into_iter().find(|(_, privacy)| privacy.is_doubtful());
+        let unmarked =
+            doubtful.map(|(slug, privacy)| Guard::PublicAmongPrivate { slug, count: privacy.new_unmarked });
+        let type_revealed = self
+            .types
+            .turning_public()
+            .next()
+            .filter(|_| !self.push.allow.make_public)
+            .map(|(slug, _)| Guard::TypeTurnsPublic(slug.clone()));
         Ok(Comparison {
             counts: self.counts,
             deletes: self.deletes.into_inner().map_err(|error| Error::scratch(error.into_error()))?,
-            guard: type_revealed.or(self.revealed).or(mass_delete),
+            guard: type_revealed.or(self.revealed).or(unmarked).or(mass_delete),
         })
     }
 }

@@ -112,6 +112,8 @@ pub struct Counts {
     pub deleted: u64,
     /// Private records that the input does not mark, and that stay private.
     pub kept_private: u64,
+    /// Private records that turn public, counting every record of a private type that does.
+    pub turned_public: u64,
     pub added_types: Vec<TypeSlug>,
     pub changed_schemas: Vec<TypeSlug>,
     pub removed_types: Vec<TypeSlug>,

@@ -92,7 +92,12 @@ pub(super) fn scan(
             )));
         }
         if !shape.is_empty() && problems.is_empty() {
-            types.learn(&slug, shape, observer)?;
+            types.learn(
+                &slug,
+                shape,
+                push.read.plain.as_ref().is_some_and(|plain| plain.private),
+                observer,
+            )?;
         }
         slugs.insert(slug);
     }

@@ -12,7 +12,7 @@ use underlay_schema::Schema;
 use underlay_wire::{Members, Version};
 
 use super::{Counts, Push};
-use crate::{Cause, Error, Guard, Note, Observer, Problem, Result, infer::Shape, respell::pushable};
+use crate::{Cause, Error, Note, Observer, Problem, Result, infer::Shape, respell::pushable};
 
 /// A compiled schema for each of some types. It serializes as JSON that can be pushed.
 #[derive(Debug, Default)]
@@ -118,7 +118,13 @@ impl Types {
     }
 
     /// Gives a type its first schema, or more fields in the one that it has.
-    pub fn learn(&mut self, slug: &TypeSlug, shape: &Shape, observer: &Observer) -> Result<()> {
+    pub fn learn(
+        &mut self,
+        slug: &TypeSlug,
+        shape: &Shape,
+        private: bool,
+        observer: &Observer,
+    ) -> Result<()> {
         let mut inferred = shape.schema();
         if let Some(mut known) = self.schema_json(slug.as_str()) {
             let fields = inferred.get_mut("properties").and_then(Value::as_object_mut);
@@ -128,16 +134,19 @@ impl Types {
             inferred = known;
             observer.note(Note::AddedFields(slug));
         } else {
+            // A public type would show the fields' names, and take tomorrow's records in the open.
+            if private {
+                inferred["private"] = true.into();
+            }
             observer.note(Note::InferredSchema(slug));
         }
         Ok(self.next.insert(slug.clone(), &inferred.to_string())?)
     }
 
-    pub fn turning_public(&self) -> Option<Guard> {
-        let is_public =
-            |slug: &TypeSlug| self.schema(slug.as_str()).is_some_and(|schema| !schema.is_private());
-        let (slug, _) = self.held.iter().find(|(slug, held)| held.is_private && is_public(slug))?;
-        Some(Guard::TypeTurnsPublic(slug.clone()))
+    pub fn turning_public(&self) -> impl Iterator<Item = (&TypeSlug, &Held)> {
+        self.held.iter().filter(|(slug, held)| {
+            held.is_private && self.schema(slug.as_str()).is_some_and(|schema| !schema.is_private())
+        })
     }
 
     pub fn count_changes(&self, counts: &mut Counts) {

@@ -38,6 +38,15 @@ impl Export {
             exported = collection.export(self.at, dir) => exported?,
             _ = tokio::signal::ctrl_c() => return Err(Failure::Interrupted.into()),
         };
+        if exported.records_withheld > 0 || !exported.files_withheld.is_empty() {
+            let (records, files) = (
+                count(exported.records_withheld, "record"),
+                count(exported.files_withheld.len() as u64, "file"),
+            );
+            context.progress.note(format_args!(
+                "note: the server withholds {records} and {files}, which the export lacks"
+            ));
+        }
         let (records, files) = (count(exported.record_count, "record"), count(exported.file_count, "file"));
         context.answer(
             &exported,

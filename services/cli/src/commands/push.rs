@@ -188,6 +188,12 @@ fn report(pushed: &Pushed, context: &Context) -> Result<()> {
         }
     };
     lines.extend(other_changes(counts));
+    if counts.turned_public > 0 {
+        context.progress.note(format_args!(
+            "note: this makes up to {} public",
+            count(counts.turned_public, "private record")
+        ));
+    }
     if counts.kept_private > 0 {
         let kept = count(counts.kept_private, "private record");
         context.progress.note(format_args!(

@@ -70,6 +70,58 @@ fn a_dump_without_flags_does_not_publish_private_records() {
 }
 
 #[test]
+fn forgetting_to_say_private_does_not_publish_new_records() {
+    let publisher = Publisher::new();
+    publisher.write("in.csv", "id,diagnosis\n1,flu\n");
+    publisher.json("push @c in.csv --type Patient --id id --private --public");
+    publisher.write("in.csv", "id,diagnosis\n1,flu\n2,cold\n");
+    publisher.json("push @c in.csv --type Patient --id id");
+    assert!(!Ran::of(&mut publisher.anonymous("show @c --schemas")).expect(0, &[]).out.contains("diagnosis"));
+
+    publisher.write("in.ndjson", marked(records(5..7, "x"), true));
+    publisher.json("push @c in.ndjson");
+    publisher.write("in.ndjson", records(0..1, "x"));
+    publisher.run("push @c in.ndjson").expect(4, &["every record of type T is private", "--private"]);
+    publisher.write("in.ndjson", marked(records(0..1, "x"), true).replace("private", "Private"));
+    publisher.run("push @c in.ndjson").expect(3, &["in.ndjson:1", "would be ignored"]);
+    assert_eq!(seen_by_anyone(&publisher), 0);
+
+    // Once the type has a public record, wherever it sorts, unmarked ones are no surprise.
+    publisher.write("in.ndjson", marked(records(9..10, "x"), false));
+    publisher.json("push @c in.ndjson");
+    publisher.write("in.ndjson", records(0..1, "x"));
+    publisher.json("push @c in.ndjson");
+    assert_eq!(seen_by_anyone(&publisher), 2);
+
+    publisher.write("in.ndjson", marked(records(5..6, "x"), false) + &records(6..7, "x"));
+    publisher.run("push @c in.ndjson").expect(4, &["2 private record(s) public"]);
+    publisher.run("push @c in.ndjson --make-public --dry-run").expect(0, &["2 private records public"]);
+}
+
+#[test]
+fn an_export_says_what_is_withheld_and_cannot_sync_it_away() {
+    let (publisher, file) = (Publisher::new(), FileHash::of(b"scan"));
+    publisher.write("scans/a", "scan");
+    publisher.write(
+        "in.ndjson",
+        records(0..3, "x")
+            + &json!({"id": "f", "type": "F", "data": {"$file": format!("sha256:{file}")}}).to_string(),
+    );
+    publisher.json("push @c in.ndjson --files scans");
+    publisher.json("admin takedown record @c T 1");
+    publisher.json(&format!("admin takedown file {} {file}", publisher.origin));
+    publisher.run("export @c out").expect(0, &["withholds 1 record and 1 file"]);
+    publisher.run("push @c out --sync").expect(2, &["a sync would delete them"]);
+}
+
+#[test]
+fn an_id_that_would_lose_a_zero_is_refused() {
+    let publisher = Publisher::new();
+    publisher.write("in.jsonl", "{\"id\":7.0}\n{\"id\":1.10}\n");
+    publisher.run("push @c in.jsonl --type T --id id").expect(3, &["in.jsonl:2", "write it as a string"]);
+}
+
+#[test]
 fn a_private_type_turns_public_only_when_asked_and_keeps_marked_records() {
     let publisher = Publisher::new();
     publisher.write("in.ndjson", records(0..2, "x") + &marked(records(2..3, "x"), true));

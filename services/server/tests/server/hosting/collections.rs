@@ -53,7 +53,11 @@ async fn changes_reach_the_repository(mode: Mode) {
     let site = mode.start().await;
     site.create("data", true).await;
     site.create("taken", true).await;
-    let admin = site.caller("lab", json!({ "role": "admin", "collection": "data" })).await;
+    let narrow = site.caller("lab", json!({ "role": "admin", "collection": "data" })).await;
+    for slug in ["taken", "free"] {
+        send(&narrow, Method::PATCH, C, json!({ "slug": slug })).await.refused(403, "whole owner");
+    }
+    let admin = site.caller("lab", json!({ "role": "admin" })).await;
     send(&admin, Method::PATCH, C, json!({ "slug": "taken" })).await.refused(409, "lab/taken already exists");
     send(&admin, Method::PATCH, C, json!({ "visibility": "private" })).await.refused(400, "visibility");
     send(&admin, Method::PATCH, C, json!({ "name": "Birds", "description": "Of the world" }))
