@@ -146,7 +146,7 @@ fn files_are_found_by_content_and_stay_private() {
     publisher.write("scans/any/name.png", "scan");
     publisher.write("scans/unused.png", "other");
     assert_eq!(publisher.json("push @c in.ndjson --public --files scans")["sent"]["files"], 1);
-    publisher.write("in.ndjson", line("b"));
+    publisher.write("in.ndjson", line("b").replacen('{', "{\"private\":false,", 1));
     publisher.run("push @c in.ndjson").expect(4, &["private file"]);
     assert_eq!(publisher.json("push @c in.ndjson --files scans --make-public")["sent"]["files"], 0);
 }
