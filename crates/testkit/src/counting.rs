@@ -50,7 +50,11 @@ impl Counting {
     pub async fn contents(&self) -> BTreeMap<String, Bytes> {
         let mut contents = BTreeMap::new();
         for Listed { key, .. } in self.inner.list("").try_collect::<Vec<_>>().await.unwrap() {
-            contents.insert(key.clone(), self.inner.get(&key, usize::MAX).await.unwrap());
+            match self.inner.get(&key, usize::MAX).await {
+                // A server may remove staged data between the listing and the read.
+                Err(error) if error.kind == underlay_store::ErrorKind::Missing => {}
+                read => drop(contents.insert(key, read.unwrap())),
+            }
         }
         contents
     }
