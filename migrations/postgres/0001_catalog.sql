@@ -103,7 +103,11 @@ CREATE TABLE sessions (
     base_seq BIGINT NOT NULL,
     uploads BIGINT NOT NULL DEFAULT 0,
     records_received BIGINT NOT NULL DEFAULT 0,
+    bytes_received BIGINT NOT NULL DEFAULT 0,
     attempt BIGINT NOT NULL DEFAULT 0, -- how many times it has been committed
+    commit_started_at BIGINT,
+    trace TEXT, -- the traceparent of the request that asked for the commit
+    ended_at BIGINT,
     version_seq BIGINT,
     result TEXT, -- JSON
     error TEXT, -- JSON
@@ -115,6 +119,7 @@ CREATE TABLE sessions (
     clearings BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX sessions_by_actor ON sessions (actor) WHERE state IN ('open', 'committing');
+CREATE INDEX sessions_by_collection ON sessions (collection_id, id);
 CREATE INDEX sessions_by_version ON sessions (collection_id, version_seq);
 CREATE INDEX sessions_live ON sessions (live_until) WHERE live_until IS NOT NULL;
 CREATE INDEX sessions_to_clear ON sessions (clear_at) WHERE clear_at IS NOT NULL;
@@ -143,6 +148,14 @@ CREATE TABLE runs (
     PRIMARY KEY (session_id, seq, part)
 );
 
+CREATE TABLE live_workers (
+    name TEXT PRIMARY KEY,
+    version TEXT NOT NULL,
+    slots BIGINT NOT NULL,
+    seen_at BIGINT NOT NULL,
+    listed_until BIGINT NOT NULL
+);
+
 -- The queue delivers only ids. A job's state, tries and fence are here.
 CREATE TABLE work (
     id TEXT PRIMARY KEY,
@@ -159,6 +172,7 @@ CREATE TABLE work (
     worker TEXT,
     lease_until BIGINT,
     delivery TEXT, -- the idempotency key of its row in the queue
+    trace TEXT, -- the traceparent that it continues
     error TEXT,
     created_at BIGINT NOT NULL,
     started_at BIGINT,

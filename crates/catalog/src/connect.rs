@@ -13,7 +13,7 @@ use sqlx::{
 
 use crate::{
     Catalog, Error, Options, Result,
-    sql::{Pools, within},
+    sql::{Pools, Reshaping, within},
 };
 
 /// The queue's migrations use the default table.
@@ -34,7 +34,8 @@ async fn connect(server: &PgConnectOptions, timeout: Duration) -> Result<PgConne
 
 impl Catalog {
     fn new(pools: Pools, options: Options) -> Self {
-        Self { pools, options: Arc::new(options), queued: tokio::sync::watch::Sender::new(()) }
+        let queued = tokio::sync::watch::Sender::new(());
+        Self { pools, options: Arc::new(options), queued, reshaping: Reshaping::default() }
     }
 
     /// Opens a SQLite file, creating and migrating it as needed.
@@ -64,12 +65,10 @@ impl Catalog {
     /// Brings a PostgreSQL database up to this release. It is safe to run twice, and beside older replicas.
     pub async fn migrate_postgres(url: &str) -> Result<()> {
         let mut connection = connect(&url.parse()?, Options::default().timeout).await?;
-        PostgresStorage::migrations().run(&mut connection).await.map_err(Error::unavailable)?;
-        postgres_migrations()
-            .set_ignore_missing(true)
-            .run(&mut connection)
-            .await
-            .map_err(Error::unavailable)?;
+        for mut migrations in [PostgresStorage::migrations(), postgres_migrations()] {
+            // A newer release may have been here first.
+            migrations.set_ignore_missing(true).run(&mut connection).await.map_err(Error::unavailable)?;
+        }
         Ok(connection.close().await?)
     }
 
@@ -91,8 +90,15 @@ impl Catalog {
         if applied < postgres_migrations().iter().map(|migration| migration.version).max() {
             return Err(Error::NotMigrated);
         }
-        let pool = PgPoolOptions::new().max_connections(options.connections).acquire_timeout(options.timeout);
-        Ok(Self::new(Pools::Postgres(pool.connect_lazy_with(server)), options))
+        let reshaping = Reshaping::default();
+        let watched = reshaping.clone();
+        let pool = PgPoolOptions::new()
+            .max_connections(options.connections)
+            .acquire_timeout(options.timeout)
+            .before_acquire(move |_, connection| {
+                Box::pin(std::future::ready(Ok(watched.spares(connection.age))))
+            });
+        Ok(Self { reshaping, ..Self::new(Pools::Postgres(pool.connect_lazy_with(server)), options) })
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -11,11 +11,13 @@ mod error;
 mod file_uploads;
 mod files;
 mod jobs;
+mod overview;
 mod sessions;
 mod sql;
 mod takedowns;
 mod uploads;
 mod versions;
+mod workers;
 
 use std::{sync::Arc, time::Duration};
 
@@ -25,7 +27,8 @@ pub use clock::{Clock, SystemClock};
 pub use collections::{Collection, Filter, Forking, Locator, NewCollection, Updated};
 pub use error::{Error, Result};
 pub use file_uploads::{FileUpload, UploadPlan, UploadRoute};
-pub use jobs::{FanIn, Job, JobId, JobKind, JobState, Lease, Refusal, Retries};
+pub use jobs::{Control, FanIn, Job, JobId, JobKind, JobState, Lease, Refusal, Retries};
+pub use overview::SessionFilter;
 pub use sessions::{NewSession, Session};
 pub use sql::Json;
 use tokio::sync::watch;
@@ -73,6 +76,7 @@ pub struct Catalog {
     options: Arc<Options>,
     /// Fires when this process learns that a job was queued.
     queued: watch::Sender<()>,
+    reshaping: sql::Reshaping,
 }
 
 impl Catalog {

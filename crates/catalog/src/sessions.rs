@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Sets what every way of ending a session sets. `$1` is the time now.
-pub(crate) const END: &str = "live_until = NULL, clear_at = $1";
+pub(crate) const END: &str = "live_until = NULL, clear_at = $1, ended_at = $1";
 /// A paused process can still write to a session's staging area after it ends, so that is cleared twice.
 const SECOND_CLEARING: Duration = Duration::from_secs(3600);
 /// How long an ended session's status can be read.
@@ -38,6 +38,7 @@ pub struct Session {
     /// Whether it can be committed: it is open, or failed for a cause that may pass.
     pub is_live: bool,
     pub created_at: Timestamp,
+    pub commit_started_at: Option<Timestamp>,
     pub expires_at: Timestamp,
 }
 
@@ -52,7 +53,12 @@ pub struct NewSession {
 }
 
 impl Session {
-    fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
+    /// Whether its commit failed for a cause that may pass.
+    pub fn can_retry(&self) -> bool {
+        self.is_live && self.state == SessionState::Failed
+    }
+
+    pub(crate) fn from_row(row: &Row, now: Timestamp) -> Result<Self> {
         let (state, live_until) = (row.get("state")?, row.optional::<Timestamp>("live_until")?);
         let result = row.optional::<Json>("result")?.map(|json| json.parse()).transpose()?;
         // The sweep may not have come by yet. A session that has its version can only become committed.
@@ -72,6 +78,7 @@ impl Session {
             error: row.optional::<Json>("error")?.map(|json| json.parse()).transpose()?,
             is_live: live_until.is_some() && !lapsed && state != SessionState::Committing,
             created_at: row.get("created_at")?,
+            commit_started_at: row.optional("commit_started_at")?,
             expires_at: row.get("expires_at")?,
         })
     }
@@ -83,6 +90,19 @@ impl Db<'_> {
         let lock = if self.is_postgres() { "FOR NO KEY UPDATE" } else { "" };
         let row = self.optional(&format!("SELECT * FROM sessions WHERE id = $1 {lock}"), &[&id]).await?;
         row.map(|row| Session::from_row(&row, self.catalog.now())).transpose()
+    }
+
+    /// The session must be locked and live. The commit's jobs continue the caller's trace.
+    pub(crate) async fn begin_commit(
+        &mut self,
+        session: Session,
+        worker: Option<&str>,
+    ) -> Result<Option<Lease>> {
+        let sql = "UPDATE sessions SET state = 'committing', error = NULL, attempt = attempt + 1, commit_started_at = $2, trace = $3
+                   WHERE id = $1";
+        self.run(sql, &[&session.id, &self.catalog.now(), &underlay_telemetry::trace::current()]).await?;
+        let session = Session { state: SessionState::Committing, attempt: session.attempt + 1, ..session };
+        self.advance(&session, worker).await
     }
 
     /// Ends a session for good, without a version. Ending it again would bring its second clearing forward.
@@ -143,17 +163,7 @@ impl Catalog {
         let Some(session) = db.lock_session(id).await?.filter(|session| session.is_live) else {
             return Ok(None);
         };
-        db.run(
-            "UPDATE sessions SET state = 'committing', error = NULL, attempt = attempt + 1 WHERE id = $1",
-            &[&id],
-        )
-        .await?;
-        let lease = db
-            .advance(
-                &Session { state: SessionState::Committing, attempt: session.attempt + 1, ..session },
-                worker,
-            )
-            .await?;
+        let lease = db.begin_commit(session, worker).await?;
         db.commit().await.map(|()| lease)
     }
 

@@ -10,6 +10,7 @@ pub struct NewUpload<'a> {
     pub session: SessionId,
     pub run: Json,
     pub lines: u64,
+    pub bytes: u64,
     /// Whether the lines are records rather than deletes.
     pub records: bool,
     /// An idempotency key, and the fingerprint of the request that came with it.
@@ -49,8 +50,9 @@ impl Catalog {
         )
         .await?;
         db.run(
-            "UPDATE sessions SET uploads = uploads + 1, records_received = records_received + $2, live_until = $3, expires_at = $3 WHERE id = $1",
-            &[&id, &if upload.records { upload.lines } else { 0 }, &(self.now() + upload.idle)],
+            "UPDATE sessions SET uploads = uploads + 1, records_received = records_received + $2, bytes_received = bytes_received + $4,
+             live_until = $3, expires_at = $3 WHERE id = $1",
+            &[&id, &if upload.records { upload.lines } else { 0 }, &(self.now() + upload.idle), &upload.bytes],
         )
         .await?;
         session.uploads += 1;

@@ -12,7 +12,7 @@ use crate::{Client, Collection, Result};
 const PAGE: usize = 1000;
 
 impl Client {
-    async fn post<T: DeserializeOwned>(&self, route: &[&str], body: &impl Serialize) -> Result<T> {
+    pub(crate) async fn post<T: DeserializeOwned>(&self, route: &[&str], body: &impl Serialize) -> Result<T> {
         self.json(|| self.request(Method::POST, self.origin().api(route.iter().copied())).json(body)).await
     }
 

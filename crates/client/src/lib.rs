@@ -31,6 +31,7 @@ mod hosting;
 mod http;
 mod infer;
 mod input;
+mod operations;
 mod parallel;
 mod problem;
 mod push;

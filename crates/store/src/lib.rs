@@ -17,7 +17,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use folder::Folder;
 use futures::{TryStreamExt, stream::BoxStream};
 pub use memory::Memory;
-pub use resilient::{Patience, Resilient};
+pub use resilient::{Patience, Resilient, retries_so_far};
 
 /// Keys outside the protocol's layout all start with this.
 pub const INTERNAL: &str = "_underlay/";

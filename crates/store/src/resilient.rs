@@ -1,6 +1,11 @@
 //! Timeouts, and retries with jitter, for a store at the far end of a network.
 
-use std::{future::Future, ops::Range, time::Duration};
+use std::{
+    future::Future,
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -15,6 +20,13 @@ use crate::{Backend, ByteStream, Error, ErrorKind, Listed, Result, Tag};
 const EAGER_BYTES: usize = 3 << 20;
 /// A transfer gets one more timeout for each this many bytes.
 const BYTES_PER_TIMEOUT: usize = 4 << 20;
+
+static RETRIES: AtomicU64 = AtomicU64::new(0);
+
+/// How many requests this process has repeated, to any store.
+pub fn retries_so_far() -> u64 {
+    RETRIES.load(Relaxed)
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Patience {
@@ -52,6 +64,7 @@ impl Patience {
                     tokio::time::sleep((self.backoff * (1 << failures.min(8))).mul_f64(fastrand::f64()))
                         .await;
                     failures += 1;
+                    RETRIES.fetch_add(1, Relaxed);
                 }
                 outcome => return outcome,
             }

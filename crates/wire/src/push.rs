@@ -221,7 +221,7 @@ pub struct Units {
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct RangeJob {
-    pub state: RangeState,
+    pub state: JobState,
     /// The worker that has it, or had it last.
     pub worker: Option<String>,
     pub tries: u64,
@@ -233,10 +233,10 @@ pub struct RangeJob {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum RangeState {
+pub enum JobState {
     Queued,
     Running,
     Done,
-    /// Its commit ended first.
+    /// It failed for good, or its commit ended first.
     Cancelled,
 }

@@ -1,7 +1,10 @@
 //! The `underlay admin` commands. They call a running server, so they work the same in both modes.
 
 mod collections;
+mod jobs;
+mod listing;
 mod owners;
+mod sessions;
 mod takedowns;
 mod tokens;
 
@@ -21,6 +24,17 @@ pub enum Command {
     /// Create, describe, change and delete collections
     #[command(subcommand)]
     Collection(collections::Command),
+    /// List, retry and cancel push sessions
+    #[command(subcommand)]
+    Session(sessions::Command),
+    /// List, retry and cancel jobs
+    #[command(subcommand)]
+    Job(jobs::Command),
+    /// Show the jobs that wait and the workers that run them
+    Queue {
+        /// https://HOST
+        server: Origin,
+    },
     /// Withhold files and records
     #[command(subcommand)]
     Takedown(takedowns::Command),
@@ -29,7 +43,7 @@ pub enum Command {
 /// Gives a client that has the caller's token for a server.
 type Connect<'a> = &'a dyn Fn(&Origin) -> Result<Client>;
 
-const COLUMNS: usize = 5;
+const COLUMNS: usize = 7;
 
 /// What to print: one object for programs, or a table for people.
 pub struct Answer {
@@ -54,6 +68,9 @@ impl Command {
             Self::Owner(command) => command.run(connect).await,
             Self::Token(command) => command.run(connect).await,
             Self::Collection(command) => command.run(connect).await,
+            Self::Session(command) => command.run(connect).await,
+            Self::Job(command) => command.run(connect).await,
+            Self::Queue { server } => jobs::queue(&server, connect).await,
             Self::Takedown(command) => command.run(connect).await,
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::{
     Router,
-    extract::{MatchedPath, Request},
+    extract::Request,
     http::{
         Extensions, HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version,
         header::{self, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
@@ -17,7 +17,6 @@ use tower_http::{
     compression::{CompressionLayer, Predicate, predicate::SizeAbove},
     cors::{Any, CorsLayer},
 };
-use tracing::Instrument;
 use underlay_wire::header::REQUEST_ID;
 
 /// A proxy's id is kept, if it is safe to log.
@@ -32,10 +31,7 @@ fn request_id(headers: &HeaderMap) -> String {
 
 async fn stamp(request: Request, next: Next) -> Response {
     let id = request_id(request.headers());
-    // The route and not the URL, which can name a private collection or record, or hold an upload's secret.
-    let route = request.extensions().get().map(MatchedPath::as_str);
-    let span = tracing::info_span!("request", id, method = %request.method(), route);
-    let mut response = next.run(request).instrument(span).await;
+    let mut response = crate::observe::run(&id, request, next).await;
     let headers = response.headers_mut();
     headers.extend(HeaderValue::try_from(id).ok().map(|id| (HeaderName::from_static(REQUEST_ID), id)));
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

@@ -7,6 +7,7 @@ mod drain;
 mod error;
 mod extract;
 mod habits;
+mod observe;
 mod openapi;
 mod range;
 mod rate;

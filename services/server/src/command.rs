@@ -1,14 +1,14 @@
 //! The server subcommands.
 
-use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 use crate::{
     Roles, Server, Settings,
     services::{Database, Services},
+    watching::Watching,
 };
 
 #[derive(Subcommand)]
@@ -36,6 +36,8 @@ pub struct Process {
     #[arg(long, env = "UNDERLAY_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:4200")]
     listen: SocketAddr,
     #[command(flatten)]
+    watching: Watching,
+    #[command(flatten)]
     settings: Box<Settings>,
 }
 
@@ -50,7 +52,7 @@ pub struct Member {
 
 impl Member {
     async fn start(self, api: bool) -> Result<Server> {
-        let Process { listen, settings } = self.process;
+        let Process { listen, settings, .. } = self.process;
         Server::scaled_out(
             &self.services,
             listen,
@@ -64,13 +66,14 @@ impl Member {
 impl Command {
     /// Runs until SIGTERM or Ctrl-C.
     pub async fn run(self) -> Result<()> {
-        let filter = EnvFilter::try_from_default_env()
-            .unwrap_or_else(|_| EnvFilter::new("warn,underlay=info,sqlx=error"));
-        let _ = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .try_init();
+        let (service, watching) = match &self {
+            Self::Serve { process, .. } => ("underlay", process.watching),
+            Self::Api(member) => ("underlay-api", member.process.watching),
+            Self::Worker(member) => ("underlay-worker", member.process.watching),
+            _ => ("underlay", Watching::default()),
+        };
+        let _output = watching.start(service)?;
+        let metrics = watching.bind().await?;
         let mut token_is_given = true;
         let server = match self {
             Self::Serve { data, process } => {
@@ -83,6 +86,7 @@ impl Command {
                 return database.migrate().await.inspect(|()| println!("The database is up to date"));
             }
         };
+        let _metrics = metrics.map(|listener| server.serve_metrics(listener));
         // Before the address is printed, so that whoever waits for that line can already signal.
         let stop = stop_signal()?;
         println!("Listening on http://{}", server.addr());

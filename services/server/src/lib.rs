@@ -2,9 +2,12 @@
 
 mod command;
 mod data_dir;
+mod metered;
+mod scrape;
 mod server;
 mod services;
 mod settings;
+mod watching;
 
 pub use command::Command;
 pub use server::{Roles, Server};

@@ -15,6 +15,7 @@ use underlay_store::{Folder, Store};
 use crate::{
     Settings,
     data_dir::DataDir,
+    metered::metered,
     services::{Services, required},
 };
 
@@ -61,7 +62,7 @@ impl Secrets {
     fn into_engine(self, catalog: Catalog, store: Store, settings: &Settings) -> Engine {
         Engine::new(Parts {
             catalog,
-            repository: Repository::new(store),
+            repository: Repository::new(metered(store)),
             signing_key: self.signing_key,
             operator_token: self.operator_token,
             name: format!("{}-{}", gethostname::gethostname().to_string_lossy(), std::process::id()),
@@ -146,6 +147,11 @@ impl Server {
         })
     }
 
+    /// Serves `/metrics` until the task is dropped.
+    pub(crate) fn serve_metrics(&self, listener: TcpListener) -> Task<()> {
+        crate::scrape::serve(listener, self.engine.catalog().clone())
+    }
+
     pub fn addr(&self) -> SocketAddr {
         self.addr
     }
@@ -157,10 +163,14 @@ impl Server {
     /// Stops taking work, lets what is under way finish for a while, and hands back the jobs that do not.
     pub async fn shutdown(self) {
         let deadline = tokio::time::Instant::now() + self.grace;
+        let is_worker = self.worker.is_some();
         drop((self.accepting, self.worker));
         self.engine.begin_stopping();
         let _ = tokio::time::timeout_at(deadline, self.http).await;
         self.engine.stop(deadline.saturating_duration_since(tokio::time::Instant::now())).await;
+        if is_worker {
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.engine.retire_worker()).await;
+        }
         let _ = tokio::time::timeout(Duration::from_secs(2), self.engine.catalog().close()).await;
     }
 }

@@ -26,6 +26,7 @@ pub async fn run(engine: Engine, slots: usize) {
         repeat(Duration::from_secs(10), || engine.sweep_uploads()),
         repeat(pause, || engine.sweep_publications()),
         repeat(pause, || engine.sweep_sessions()),
+        repeat(Duration::from_secs(10), || engine.announce_worker(slots)),
         repeat(Duration::from_secs(3600), || async { Ok(engine.catalog().forget_workers().await?) }),
     );
 }

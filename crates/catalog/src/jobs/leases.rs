@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use underlay_wire::ErrorBody;
 
-use super::{Job, JobId, Lease, Refusal};
+use super::{Job, JobId, Lease, Refusal, is_known};
 use crate::{
     Catalog, Error, Result, Session,
     sql::{Db, Row},
@@ -13,7 +13,7 @@ use crate::{
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 impl Lease {
-    fn from_row(row: &Row) -> Result<Self> {
+    pub(super) fn from_row(row: &Row) -> Result<Self> {
         Ok(Self { job: Job::from_row(row)?, fence: row.get("fence")? })
     }
 }
@@ -26,6 +26,7 @@ impl Db<'_> {
         self.optional(sql, &[&id, &worker, &now, &(now + self.catalog.retries().lease)])
             .await?
             .as_ref()
+            .filter(|row| is_known(row))
             .map(Lease::from_row)
             .transpose()
     }
@@ -69,8 +70,9 @@ impl Catalog {
     /// None if the job is not waiting: deliveries can be repeated or late.
     pub async fn claim(&self, id: JobId, worker: &str) -> Result<Option<Lease>> {
         let mut db = self.write("claim").await?;
-        let lease = db.claim(id, worker).await?;
-        db.commit().await.map(|()| lease)
+        // Without a commit, a job of an unknown kind stays queued.
+        let Some(lease) = db.claim(id, worker).await? else { return Ok(None) };
+        db.commit().await.map(|()| Some(lease))
     }
 
     pub async fn heartbeat(&self, lease: &Lease) -> Result<()> {
@@ -110,7 +112,7 @@ impl Catalog {
             .await?
             .all(&format!("SELECT * FROM work WHERE {SILENT}"), &[&deadline])
             .await?;
-        for row in silent {
+        for row in silent.into_iter().filter(is_known) {
             let lease = Lease::from_row(&row)?;
             let mut db = self.write("reclaim_job").await?;
             // It may have been heard from since.

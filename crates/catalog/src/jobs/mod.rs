@@ -1,5 +1,6 @@
 //! Jobs. Each is safe to run twice, and only the worker that holds its current fence can finish it.
 
+mod control;
 mod leases;
 mod merges;
 mod queue;
@@ -7,18 +8,18 @@ mod steps;
 
 use std::time::Duration;
 
+pub use control::Control;
 pub use merges::FanIn;
 use serde::{Deserialize, Serialize};
 pub use steps::Refusal;
-use underlay_protocol::{CollectionId, Timestamp, uuid_type};
+use underlay_protocol::{CollectionId, Timestamp};
 use underlay_wire::SessionId;
+pub use underlay_wire::{JobId, JobState};
 
 use crate::{
     Catalog, Json, Result,
     sql::{Db, Row, text_columns},
 };
-
-uuid_type!(JobId, "a job id");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,13 +34,16 @@ pub enum JobKind {
     File,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum JobState {
-    Queued,
-    Running,
-    Done,
-    Cancelled,
+impl JobKind {
+    /// As listings and metrics spell it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+/// Whether this release has the job's kind. Any other job is left for a worker of the release that queued it.
+fn is_known(row: &Row) -> bool {
+    row.get::<JobKind>("kind").is_ok()
 }
 
 text_columns!(JobId, JobKind, JobState);
@@ -61,6 +65,8 @@ pub struct Job {
     pub worker: Option<String>,
     /// Why the last try failed.
     pub error: Option<String>,
+    /// The `traceparent` that it continues.
+    pub trace: Option<String>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
 }
@@ -109,6 +115,7 @@ impl Job {
             tries: row.get("tries")?,
             worker: row.optional("worker")?,
             error: row.optional("error")?,
+            trace: row.optional("trace")?,
             started_at: row.optional("started_at")?,
             finished_at: row.optional("finished_at")?,
         })
@@ -126,8 +133,8 @@ impl Db<'_> {
         input: Option<Json>,
     ) -> Result<Job> {
         let sql =
-            "INSERT INTO work (id, owner_id, session_id, kind, round, ordinal, input, state, created_at)
-                   SELECT $1, c.owner_id, s.id, $3, $4, $5, $6, 'queued', $7
+            "INSERT INTO work (id, owner_id, session_id, kind, round, ordinal, input, state, created_at, trace)
+                   SELECT $1, c.owner_id, s.id, $3, $4, $5, $6, 'queued', $7, s.trace
                    FROM sessions s JOIN collections c ON c.id = s.collection_id WHERE s.id = $2 RETURNING *";
         Job::from_row(
             &self

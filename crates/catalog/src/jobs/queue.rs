@@ -16,7 +16,7 @@ use apalis_sqlite::SqliteStorage;
 use futures::{Stream, StreamExt, stream};
 use tokio::sync::{mpsc, watch};
 
-use super::{Job, JobId, JobKind};
+use super::{Job, JobId, JobKind, is_known};
 use crate::{
     Catalog, Clock, Error, Json, Result, SystemClock,
     sql::{Db, Link, Pools},
@@ -189,7 +189,7 @@ impl Catalog {
             db.optional(&format!("SELECT id {over} LIMIT 1"), &[]).await?.is_some(),
         );
         drop(db);
-        for row in lost {
+        for row in lost.into_iter().filter(is_known) {
             let mut db = self.write("redeliver_job").await?;
             db.enqueue(&[Job::from_row(&row)?], Duration::ZERO).await?;
             db.commit().await?;

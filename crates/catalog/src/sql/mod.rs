@@ -1,9 +1,11 @@
 //! The one place that knows there are two databases: connections, transactions and running a query.
 
+mod reshaping;
 mod value;
 
 use std::{future::Future, time::Duration};
 
+pub(crate) use reshaping::Reshaping;
 use sqlx::{
     AssertSqlSafe, PgPool, Postgres, SqlSafeStr, Sqlite, SqlitePool, Transaction, pool::PoolConnection,
 };
@@ -92,7 +94,7 @@ macro_rules! fetch {
             Param::Int(number) => query.bind(number),
             Param::Text(text) => query.bind(text),
         });
-        query.fetch_all(&mut **$connection).await?.into_iter().map($row).collect()
+        query.fetch_all(&mut **$connection).await.map(|rows| rows.into_iter().map($row).collect())
     }};
 }
 
@@ -107,12 +109,13 @@ impl Db<'_> {
         debug_assert!(!sql.contains(&format!("${}", params.len() + 1)), "too few parameters for {sql}");
         let sql = AssertSqlSafe(sql).into_sql_str();
         let rows = async {
-            Ok(match &mut self.link {
+            let rows: sqlx::Result<Vec<Row>> = match &mut self.link {
                 Link::SqliteRead(connection) => fetch!(connection, sql, params, Row::Sqlite),
                 Link::SqliteWrite(connection) => fetch!(connection, sql, params, Row::Sqlite),
                 Link::PostgresRead(connection) => fetch!(connection, sql, params, Row::Postgres),
                 Link::PostgresWrite(connection) => fetch!(connection, sql, params, Row::Postgres),
-            })
+            };
+            Ok(rows.inspect_err(|error| self.catalog.reshaping.watch_for(error))?)
         };
         self.catalog.within_timeout(rows).await
     }

@@ -22,6 +22,7 @@ macro_rules! on_both_databases {
 
 mod jobs;
 mod merges;
+mod operations;
 mod postgres;
 mod publishing;
 mod queue;

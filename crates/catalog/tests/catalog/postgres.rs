@@ -30,3 +30,28 @@ async fn the_listener_comes_back_when_its_connection_is_cut() {
         () = cut_twice => {}
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_process_lives_through_a_newer_releases_migration_and_starts_after_it() {
+    let world = World::postgres().await;
+    let session = world.open().await;
+    // It is refused, but only after a transaction has read the row.
+    let lock_at_once = || futures::future::join_all((0..8).map(|_| world.retry_session(session)));
+    assert!(lock_at_once().await.iter().all(Result::is_ok));
+
+    world.sql("ALTER TABLE sessions ADD COLUMN future TEXT").await;
+    for table in ["underlay_migrations", "apalis._sqlx_migrations"] {
+        let columns = "version, description, success, checksum, execution_time";
+        world
+            .sql(&format!("INSERT INTO {table} ({columns}) VALUES (99990101000000, 'future', true, '', 0)"))
+            .await;
+    }
+    // The one failure is of the kind that clients and jobs try again.
+    assert!(matches!(world.retry_session(session).await, Err(Error::Unavailable(_))));
+    assert!(lock_at_once().await.iter().all(Result::is_ok));
+
+    Catalog::migrate_postgres(world.url()).await.unwrap();
+    let restarted = Catalog::connect_postgres(world.url(), Options::default()).await.unwrap();
+    assert!(restarted.session(session).await.unwrap().is_some());
+}

@@ -82,6 +82,11 @@ impl World {
         matches!(self.database, Database::Postgres(_))
     }
 
+    pub fn url(&self) -> &str {
+        let Database::Postgres(url) = &self.database else { panic!("SQLite has no URL") };
+        url
+    }
+
     /// Runs SQL behind the catalog's back, and returns the first column, which must be a 64-bit number.
     /// `{apalis}` stands for the queue's schema.
     pub async fn sql(&self, sql: &str) -> Vec<i64> {
@@ -128,7 +133,8 @@ impl World {
     /// Ten lines, whose run and fingerprint are `run`.
     pub async fn upload(&self, session: SessionId, run: &str, key: Option<&str>) -> Accepted {
         let key = key.map(|key| (key, run));
-        let upload = NewUpload { session, run: Json::of(&run), lines: 10, records: true, key, idle: IDLE };
+        let upload =
+            NewUpload { session, run: Json::of(&run), lines: 10, bytes: 100, records: true, key, idle: IDLE };
         self.accept_upload(&upload).await.unwrap()
     }
 

@@ -46,6 +46,7 @@ pub struct Staged {
     pub run: Run,
     /// The request's non-empty lines. The run has fewer changes if a key was repeated.
     pub lines: u64,
+    pub bytes: u64,
     /// Tells this request from another that was sent under the same idempotency key.
     pub fingerprint: u128,
     object: Vec<u8>,
@@ -144,5 +145,5 @@ pub async fn stage<E>(
     }
     let (run, object) =
         compute(bytes as usize, || sort::into_run(pieces)).await.ok_or(StageError::NoLines)?;
-    Ok(Staged { run, lines, fingerprint: fingerprint.digest128(), object })
+    Ok(Staged { run, lines, bytes, fingerprint: fingerprint.digest128(), object })
 }

@@ -2,6 +2,7 @@
 
 mod commit;
 mod merge;
+mod observe;
 mod publish;
 
 use std::panic::AssertUnwindSafe;
@@ -10,6 +11,7 @@ use futures::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 use underlay_catalog::{JobId, JobKind, Lease, Refusal};
 
+use self::observe::Try;
 use crate::{Engine, Error, Result, error::Fault};
 
 /// Where a job runs.
@@ -35,10 +37,7 @@ impl Engine {
     }
 
     pub(crate) async fn run_leased(&self, lease: Lease, venue: Venue) {
-        let job = &lease.job;
-        let session = job.session.map(tracing::field::display);
-        let span =
-            tracing::info_span!("job", kind = ?job.kind, session, ordinal = job.ordinal, tries = job.tries);
+        let observed = Try::start(&lease.job, &self.name);
         let run = async {
             let work = AssertUnwindSafe(self.work(&lease, venue)).catch_unwind();
             let outcome = tokio::select! {
@@ -46,13 +45,14 @@ impl Engine {
                 lost = self.keep_lease(&lease) => Err(lost),
                 () = self.stopping.cancelled() => self.catalog.hand_back(&lease).await.map_err(Into::into),
             };
+            observed.finish(&outcome);
             if let Err(error) = outcome
                 && let Err(unrecorded) = self.record_failure(&lease, &error).await
             {
                 tracing::warn!(%error, %unrecorded, "a job's failure was not recorded; it restarts when its lease ends");
             }
         };
-        run.instrument(span).await;
+        run.instrument(observed.span.clone()).await;
     }
 
     /// Boxed here, so that every job is compiled once, in this crate.

@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use underlay_catalog::{Json, Lease, NewVersion, Published, Session, Totals, VersionRow, Views};
 use underlay_commit::{Assembled, Changed, Ledger};
 use underlay_protocol::{PerSet, Semver, Set, log::Statement};
+use underlay_telemetry::METRICS;
 use underlay_wire::{Changes, CommitResult, ErrorBody};
 
 use super::commit::Context;
@@ -76,6 +77,9 @@ impl Engine {
             Published::HeadMoved => Err(self.lost_race(session).await?),
             Published::Yes => {
                 tracing::info!(collection = %session.collection, %semver, %hash, "published");
+                let now = self.catalog.now();
+                METRICS.commits.observe(now.since(session.commit_started_at.unwrap_or(now)).as_secs_f64());
+                METRICS.changes_committed.inc_by(added + removed + updated);
                 self.acknowledge(session).await
             }
         }

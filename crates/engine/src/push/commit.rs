@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tracing::Instrument;
 use underlay_catalog::Session;
 use underlay_wire::{CommitResult, SessionId, SessionState};
 
@@ -27,11 +28,11 @@ impl Engine {
                 .ok()
                 .filter(|_| !self.draining.is_cancelled());
             // Spawned, so that a caller who hangs up does not leave the job leased to nobody.
-            let engine = self.clone();
+            let (engine, request) = (self.clone(), tracing::Span::current());
             let (begun, has_begun) = tokio::sync::oneshot::channel();
             inline = Some(self.background.spawn(async move {
-                let lease =
-                    engine.catalog.begin_commit(id, permit.as_ref().map(|_| engine.name.as_str())).await;
+                let worker = permit.as_ref().map(|_| engine.name.as_str());
+                let lease = engine.catalog.begin_commit(id, worker).instrument(request).await;
                 let (lease, outcome) = lease.map_or_else(|error| (None, Err(error)), |lease| (lease, Ok(())));
                 let _ = begun.send(outcome);
                 if let Some(lease) = lease {

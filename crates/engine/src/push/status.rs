@@ -1,19 +1,13 @@
 //! A session's status, and abandoning it.
 
 use underlay_catalog::{Job, JobKind, JobState, Session};
-use underlay_wire::{Phase, Progress, RangeJob, RangeState, SessionId, SessionState, SessionStatus, Units};
+use underlay_wire::{Phase, Progress, RangeJob, SessionId, SessionState, SessionStatus, Units};
 
 use crate::{Engine, Error, Publisher, Result};
 
 fn describe_range(job: Job) -> RangeJob {
-    let state = match job.state {
-        JobState::Queued => RangeState::Queued,
-        JobState::Running => RangeState::Running,
-        JobState::Done => RangeState::Done,
-        JobState::Cancelled => RangeState::Cancelled,
-    };
     RangeJob {
-        state,
+        state: job.state,
         worker: job.worker,
         tries: job.tries,
         started_at: job.started_at,
@@ -35,10 +29,9 @@ fn progress(session: &Session, jobs: Vec<Job>) -> Progress {
     };
     let units = match ranges.len() as u64 {
         0 => Units { done: session.result.is_some().into(), total: 1 },
-        total => Units {
-            done: ranges.iter().filter(|range| range.state == RangeState::Done).count() as u64,
-            total,
-        },
+        total => {
+            Units { done: ranges.iter().filter(|range| range.state == JobState::Done).count() as u64, total }
+        }
     };
     Progress { phase, units, ranges }
 }

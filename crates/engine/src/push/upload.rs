@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures::Stream;
 use underlay_catalog::{Accepted, Json, NewUpload};
 use underlay_commit::{Limits, Lines, StageError, Staging, stage};
+use underlay_telemetry::METRICS;
 use underlay_wire::{Received, SessionId, SessionState, Uploads};
 
 use super::{BodySize, not_open};
@@ -75,12 +76,17 @@ impl Engine {
             session: id,
             run: Json::of(&staged.run),
             lines: staged.lines,
+            bytes: staged.bytes,
             records: kind == UploadKind::Records,
             key: key.map(|key| (key, fingerprint.as_str())),
             idle: self.settings.session_idle(),
         };
         match self.catalog.accept_upload(&upload).await? {
-            Accepted::Yes => Ok(Received { received: staged.lines }),
+            Accepted::Yes => {
+                METRICS.records_received.inc_by(staged.lines);
+                METRICS.bytes_received.inc_by(staged.bytes);
+                Ok(Received { received: staged.lines })
+            }
             Accepted::KeyReused => Err(Error::refused(
                 422,
                 "The Idempotency-Key was already used for other lines in this session",

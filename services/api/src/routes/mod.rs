@@ -5,6 +5,7 @@ mod bulk;
 mod collections;
 mod files;
 pub mod health;
+mod operations;
 mod push;
 mod records;
 mod takedowns;
@@ -53,6 +54,8 @@ pub fn on_collection() -> OpenApiRouter<Engine> {
         uploads::list_parts,
         uploads::complete_upload,
         uploads::upload_status,
+        operations::list_own_sessions,
+        operations::describe_own_session,
         push::open_session,
         push::session_status,
         push::abandon_session,
@@ -75,6 +78,14 @@ pub fn hosting() -> OpenApiRouter<Engine> {
         accounts::revoke_token,
         collections::list_collections,
         collections::create_collection,
+        operations::list_sessions,
+        operations::describe_session,
+        operations::retry_session,
+        operations::cancel_session,
+        operations::list_jobs,
+        operations::retry_job,
+        operations::cancel_job,
+        operations::queue,
         takedowns::list_takedowns,
         takedowns::withhold_file,
         takedowns::lift_takedown,

@@ -32,7 +32,8 @@ const FAULTS: [Fault; 3] = [Fault::Error, Fault::Hang, Fault::Crash];
 /// A few dozen records make a tree of several levels.
 const SHAPE: Shape = Shape { leaf_bits: 3, level_bits: 2, max_entries: 32, max_children: 16 };
 /// The steps that a timer starts. A commit need not meet any, so only the random faults go there.
-const HOUSEKEEPING: [&str; 10] = [
+const HOUSEKEEPING: &[&str] = &[
+    "note_worker",
     "heartbeat",
     "silent_jobs",
     "lost_jobs",

@@ -67,6 +67,8 @@ const ROUTES: &[(&str, &str, &str, Rank, u16)] = &[
     ("POST C/push/{session}/records", "", "{}", Writer, 404),
     ("POST C/push/{session}/deletes", "", "{}", Writer, 404),
     ("POST C/push/{session}/commit", "", "", Writer, 404),
+    ("GET C/sessions", "", "", Reader, 200),
+    ("GET C/sessions/{session}", "", "", Reader, 404),
     ("POST C/fork", "", r#"{"targetOrg":"lab","slug":"twin"}"#, Writer, 409),
     ("PATCH C", "", r#"{"slug":"twin"}"#, Admin, 409),
     ("POST C/takedowns", "", r#"{"type":"Doc","id":"absent"}"#, Operator, 404),
@@ -79,6 +81,14 @@ const ROUTES: &[(&str, &str, &str, Rank, u16)] = &[
     ("GET /api/accounts/{owner}/tokens", "", "", Admin, 200),
     ("POST /api/accounts/{owner}/tokens", "", r#"{"role":"read"}"#, Admin, 201),
     ("DELETE /api/accounts/{owner}/tokens/{token}", "", "", Admin, 404),
+    ("GET /api/sessions", "?state=committed", "", Operator, 200),
+    ("GET /api/sessions/{session}", "", "", Operator, 404),
+    ("POST /api/sessions/{session}/retry", "", "", Operator, 404),
+    ("POST /api/sessions/{session}/cancel", "", "", Operator, 404),
+    ("GET /api/jobs", "?kind=plan", "", Operator, 200),
+    ("POST /api/jobs/{job}/retry", "", "", Operator, 404),
+    ("POST /api/jobs/{job}/cancel", "", "", Operator, 404),
+    ("GET /api/queue", "", "", Operator, 200),
     ("GET /api/takedowns", "", "", Operator, 200),
     ("POST /api/takedowns", "", "{}", Operator, 400),
     ("DELETE /api/takedowns/{hash}", "", "", Operator, 404),
@@ -127,7 +137,7 @@ async fn call(client: &Client, (route, query, body): (&str, &str, &str), slug: &
         ("hash", &file),
         ("part", "1"),
     ];
-    let values = values.into_iter().chain(["session", "upload", "token"].map(|name| (name, NO_ID)));
+    let values = values.into_iter().chain(["job", "session", "upload", "token"].map(|name| (name, NO_ID)));
     let path = values.fold(path.replacen('C', UNDER, 1), |path, (name, value)| {
         path.replace(&format!("{{{name}}}"), value)
     });
