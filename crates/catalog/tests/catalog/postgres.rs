@@ -47,8 +47,12 @@ async fn a_process_lives_through_a_newer_releases_migration_and_starts_after_it(
             .sql(&format!("INSERT INTO {table} ({columns}) VALUES (99990101000000, 'future', true, '', 0)"))
             .await;
     }
-    // The one failure is of the kind that clients and jobs try again.
-    assert!(matches!(world.retry_session(session).await, Err(Error::Unavailable(_))));
+    let mut failures = Vec::new();
+    for _ in 0..32 {
+        failures.extend(world.retry_session(session).await.err());
+    }
+    // One, and not one for each connection. It is of the kind that clients and jobs try again.
+    assert!(matches!(failures[..], [Error::Unavailable(_)]), "{failures:?}");
     assert!(lock_at_once().await.iter().all(Result::is_ok));
 
     Catalog::migrate_postgres(world.url()).await.unwrap();
