@@ -52,6 +52,10 @@ impl Collection {
         &self.url
     }
 
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
     pub(crate) fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
         self.client.request(method, self.url.join(route))
     }
@@ -88,12 +92,16 @@ impl Collection {
         self.get(&["versions", &version.to_string()], &[]).await
     }
 
+    /// The entries that follow the first `after`, as the server gives them. Nothing is checked.
+    pub async fn log_page(&self, after: u64) -> Result<wire::Log> {
+        self.get(&["log"], &[("after", Some(after.to_string())), ("limit", Some(PAGE.to_string()))]).await
+    }
+
     /// The whole log, oldest first, with its chain and signatures checked against the keys that it lists.
     pub async fn log(&self) -> Result<Vec<Entry>> {
         let mut entries: Vec<Entry> = Vec::new();
         loop {
-            let query = [("after", Some(entries.len().to_string())), ("limit", Some(PAGE.to_string()))];
-            let page: wire::Log = self.get(&["log"], &query).await?;
+            let page = self.log_page(entries.len() as u64).await?;
             let (Some(info), Some(head)) = (page.collection, page.head) else { return Ok(entries) };
             let known = entries.len();
             for entry in page.entries {
@@ -113,7 +121,7 @@ impl Collection {
     /// Whether a set that the caller may read holds the file.
     pub async fn holds_file(&self, file: FileHash) -> Result<bool> {
         let url = self.url.join(&["files", &file.to_string()]);
-        Ok(found(self.client.retry(|| self.client.download(Method::HEAD, url.clone())).await)?.is_some())
+        Ok(found(self.client.retry(|| self.client.download(Method::HEAD, url.clone(), 0)).await)?.is_some())
     }
 
     pub async fn put_file(&self, file: FileHash, path: &Path) -> Result<()> {
@@ -132,7 +140,7 @@ impl Collection {
     pub async fn save_file(&self, file: FileHash, path: &Path) -> Result<()> {
         let attempt = || async {
             let mut response =
-                self.client.download(Method::GET, self.url.join(&["files", &file.to_string()])).await?;
+                self.client.download(Method::GET, self.url.join(&["files", &file.to_string()]), 0).await?;
             let (mut out, mut hasher) =
                 (File::create(path).await.map_err(Error::at(path))?, FileHasher::default());
             while let Some(piece) = self.client.next_piece(&mut response).await? {

@@ -74,15 +74,15 @@ impl Error {
         matches!(self, Self::Network { .. }) || matches!(self.status(), Some(408 | 429 | 500 | 502..=504))
     }
 
-    pub(crate) fn unsound(what: impl fmt::Display) -> Self {
+    pub fn unsound(what: impl fmt::Display) -> Self {
         Self::Unsound(what.to_string())
     }
 
-    pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub fn at(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { what: path.display().to_string(), cause }
     }
 
-    pub(crate) fn scratch(cause: io::Error) -> Self {
+    pub fn scratch(cause: io::Error) -> Self {
         Self::Io { what: format!("a temporary file in {}", std::env::temp_dir().display()), cause }
     }
 }

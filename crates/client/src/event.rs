@@ -20,6 +20,8 @@ pub enum Stage {
     UploadingFiles,
     Committing,
     Downloading,
+    /// Receiving the versions that a clone lacks.
+    Pulling,
 }
 
 impl Stage {
@@ -35,6 +37,8 @@ pub enum Event<'a> {
         total: u64,
     },
     Advanced(u64),
+    /// How many bytes a pull has received so far.
+    Received(u64),
     Problem(&'a Problem),
     Note(Note<'a>),
     /// The comparison with the server is over.
@@ -85,15 +89,15 @@ impl Observer {
         (self.0)(event);
     }
 
-    pub(crate) fn note(&self, note: Note<'_>) {
+    pub fn note(&self, note: Note<'_>) {
         self.tell(Event::Note(note));
     }
 
-    pub(crate) fn start(&self, stage: Stage, total: u64) {
+    pub fn start(&self, stage: Stage, total: u64) {
         self.tell(Event::Started { stage, total });
     }
 
-    pub(crate) fn advance(&self, by: u64) {
+    pub fn advance(&self, by: u64) {
         self.tell(Event::Advanced(by));
     }
 }

@@ -12,7 +12,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use reqwest::{
     Method, RequestBuilder, Response,
-    header::{AUTHORIZATION, HeaderValue, LOCATION, RETRY_AFTER},
+    header::{AUTHORIZATION, HeaderValue, LOCATION, RANGE, RETRY_AFTER},
     redirect,
 };
 use serde::de::DeserializeOwned;
@@ -96,6 +96,10 @@ impl Client {
         &self.origin
     }
 
+    pub fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
     pub fn has_token(&self) -> bool {
         self.authorization.is_some()
     }
@@ -154,9 +158,13 @@ impl Client {
         self.accept(self.exchange(request, body_bytes).await?).await
     }
 
-    /// As `send`, for the one route that may redirect.
-    pub(crate) async fn download(&self, method: Method, url: Url) -> Result<Response, Failed> {
-        let mut response = self.exchange(self.request(method.clone(), url.clone()), 0).await?;
+    /// As `send`, for the one route that may redirect. It asks for the bytes from `offset` on.
+    pub(crate) async fn download(&self, method: Method, url: Url, offset: u64) -> Result<Response, Failed> {
+        let ranged = |request: RequestBuilder| match offset {
+            0 => request,
+            _ => request.header(RANGE, format!("bytes={offset}-")),
+        };
+        let mut response = self.exchange(ranged(self.request(method.clone(), url.clone())), 0).await?;
         if let Some(target) = redirection(&response).and_then(|target| url.join(target).ok()) {
             let request = if target.origin() == url.origin() {
                 self.request(method, target)
@@ -164,7 +172,7 @@ impl Client {
                 let http = self.elsewhere.get_or_try_init(|| async { builder(&self.origin).build() }).await;
                 http.map_err(|error| network(&self.origin, &error))?.request(method, target)
             };
-            response = self.exchange(request, 0).await?;
+            response = self.exchange(ranged(request), 0).await?;
         }
         self.accept(response).await
     }

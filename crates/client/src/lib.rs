@@ -24,6 +24,7 @@
 
 mod address;
 mod collection;
+mod download;
 mod error;
 mod event;
 mod export;
@@ -41,6 +42,7 @@ mod session;
 
 pub use address::{Address, CollectionUrl, Origin};
 pub use collection::Collection;
+pub use download::Download;
 pub use error::{Error, Guard, Result};
 pub use event::{Event, Note, Observer, Stage};
 pub use export::Exported;

@@ -36,6 +36,13 @@ pub struct CollectionInfo {
     pub keys: Vec<PublicKey>,
 }
 
+impl CollectionInfo {
+    /// `owner/slug`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.owner.handle.as_ref().unwrap_or(&self.owner.name), self.slug)
+    }
+}
+
 /// Older writers give the owner as a string.
 fn owner_or_handle<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Owner, D::Error> {
     #[derive(Deserialize)]

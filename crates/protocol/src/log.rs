@@ -31,9 +31,24 @@ impl PublicKey {
     }
 }
 
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&BASE64.encode(self.0.as_bytes()))
+    }
+}
+
+impl FromStr for PublicKey {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let key = decode(text).and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
+        key.map(Self).ok_or_else(|| ParseError::new(text, "an Ed25519 public key in base64url"))
+    }
+}
+
 impl From<PublicKey> for ListedKey {
     fn from(key: PublicKey) -> Self {
-        Self { id: key.id(), alg: "Ed25519".into(), public_key: BASE64.encode(key.0.as_bytes()) }
+        Self { id: key.id(), alg: "Ed25519".into(), public_key: key.to_string() }
     }
 }
 
@@ -41,9 +56,8 @@ impl TryFrom<ListedKey> for PublicKey {
     type Error = ParseError;
 
     fn try_from(listed: ListedKey) -> Result<Self, ParseError> {
-        decode(&listed.public_key)
-            .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok())
-            .map(Self)
+        Self::from_str(&listed.public_key)
+            .ok()
             .filter(|key| listed.alg == "Ed25519" && key.id() == listed.id)
             .ok_or_else(|| ParseError::new(&listed.public_key, "the Ed25519 key that its id names"))
     }
@@ -161,6 +175,10 @@ impl Entry {
         {
             return Err(LogError::BrokenChain);
         }
+        self.verify_signature(trusted)
+    }
+
+    pub fn verify_signature(&self, trusted: &[PublicKey]) -> Result<(), LogError> {
         let key = trusted.iter().find(|key| key.id() == self.key_id());
         let key = key.ok_or_else(|| LogError::UnknownKey(self.key_id().to_owned()))?;
         let signature =

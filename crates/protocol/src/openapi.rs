@@ -7,8 +7,8 @@ use utoipa::{
 };
 
 use crate::{
-    CollectionId, CollectionInfo, CollectionSlug, FileHash, Handle, Metadata, Owner, RecordHash, SchemaHash,
-    Semver, Timestamp, TypeSlug, VersionHash, Visibility,
+    CollectionId, CollectionInfo, CollectionSlug, FileHash, Handle, Metadata, NodeHash, Owner, RecordHash,
+    SchemaHash, Semver, Timestamp, TypeSlug, VersionHash, Visibility,
     log::{Entry, Head},
 };
 
@@ -33,7 +33,7 @@ fn object(description: &str, required: &[&str]) -> Value {
 }
 
 describe! {
-    FileHash, RecordHash, SchemaHash => text("^[0-9a-f]{64}$");
+    FileHash, NodeHash, RecordHash, SchemaHash => text("^[0-9a-f]{64}$");
     VersionHash => text("^ulv2:[0-9a-f]{64}$");
     Semver => text(r"^v?[0-9]+\.[0-9]+\.[0-9]+$");
     Handle => text("^[a-z0-9]+(-[a-z0-9]+)*$");

@@ -66,3 +66,31 @@ pub fn deletion(id: CollectionId) -> String {
 pub fn takedown_prefix(hex: &str) -> String {
     format!("{}takedowns/{hex}/", underlay_store::INTERNAL)
 }
+
+/// An object that a pack may hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Packed {
+    Node(NodeHash),
+    Body(NodeHash),
+    Record(RecordHash),
+    Schema(SchemaHash),
+    PrivateSet(Commitment),
+    Root(VersionHash),
+}
+
+impl Packed {
+    pub fn parse(key: &str) -> Option<Self> {
+        let (folder, name) = key.split_once('/')?;
+        let (hex, ending) = name.split_at_checked(64)?;
+        let NodeHash(hash) = hex.parse().ok()?;
+        Some(match (folder, ending) {
+            ("nodes", "") => Self::Node(NodeHash(hash)),
+            ("bodies", ".ndjson.gz") => Self::Body(NodeHash(hash)),
+            ("records", ".json.gz") => Self::Record(RecordHash(hash)),
+            ("schemas", ".json") => Self::Schema(SchemaHash(hash)),
+            ("private", ".json") => Self::PrivateSet(Commitment(hash)),
+            ("roots", ".json") => Self::Root(VersionHash(hash)),
+            _ => return None,
+        })
+    }
+}

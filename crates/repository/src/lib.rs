@@ -9,6 +9,7 @@ pub mod keys;
 mod log;
 mod objects;
 pub mod read;
+pub mod receive;
 mod subtree;
 pub mod task;
 pub mod verify;

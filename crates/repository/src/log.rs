@@ -10,7 +10,10 @@ use underlay_protocol::{
     log::{Entry, Head},
 };
 
-use crate::{Error, ErrorKind, Repository, Result, keys, objects::MAX_OBJECT_BYTES};
+use crate::{Error, ErrorKind, Repository, Result, keys};
+
+/// For each of these objects.
+pub(crate) const MAX_LOG_OBJECT_BYTES: usize = 4 << 20;
 
 impl Repository {
     /// The collections that have any object here.
@@ -25,7 +28,7 @@ impl Repository {
     }
 
     async fn read_json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
-        serde_json::from_slice(&self.store.get(key, MAX_OBJECT_BYTES).await?)
+        serde_json::from_slice(&self.store.get(key, MAX_LOG_OBJECT_BYTES).await?)
             .map_err(|error| Error::damaged(key, error))
     }
 

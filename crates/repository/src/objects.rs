@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use underlay_protocol::{
-    Metadata, NodeHash, PerSet, PrivateSet, RecordHash, Root, Salt, SchemaHash, Set, TypeSlug, VersionHash,
-    json::to_canonical,
+    Commitment, Metadata, NodeHash, PerSet, PrivateSet, RecordHash, Root, Salt, SchemaHash, Set, TypeSlug,
+    VersionHash,
+    json::{Rules, canonicalize, to_canonical},
     record::MAX_RECORD_BYTES,
     tree::{Leaf, Node},
 };
@@ -16,8 +17,12 @@ use crate::{
     task::{compute, offload},
 };
 
-/// A full leaf of the longest ids, all escaped, is smaller. So are roots, schemas and log entries.
+/// A full leaf of the longest ids, all escaped, is smaller.
 pub(crate) const MAX_OBJECT_BYTES: usize = 64 << 20;
+/// For roots and private sets, which take many times their size to parse.
+pub(crate) const MAX_ROOT_BYTES: usize = 16 << 20;
+/// Deflate can make a record a little longer, and a writer may divide it into members.
+pub(crate) const MAX_STORED_RECORD_BYTES: usize = 2 * MAX_RECORD_BYTES;
 
 /// A version's root, with its private set if that was asked for and there is one.
 #[derive(Debug, Clone, Default)]
@@ -42,8 +47,45 @@ impl Snapshot {
     }
 }
 
-fn check_hash<H: PartialEq>(key: &str, found: H, expected: H) -> Result<()> {
+pub(crate) fn check_hash<H: PartialEq>(key: &str, found: H, expected: H) -> Result<()> {
     if found == expected { Ok(()) } else { Err(Error::damaged(key, "the content does not match its hash")) }
+}
+
+/// A stored node, whose text may be at most `limit` bytes.
+pub(crate) fn decode_node(key: &str, stored: &[u8], hash: NodeHash, limit: usize) -> Result<Node> {
+    let text = gzip::inflate(stored, limit).map_err(|error| Error::damaged(key, error))?;
+    check_hash(key, NodeHash::of(&text), hash)?;
+    Node::parse(text).map_err(|error| Error::damaged(key, error))
+}
+
+pub(crate) fn decode_record(key: &str, stored: &[u8], hash: RecordHash) -> Result<Vec<u8>> {
+    let text = gzip::inflate(stored, MAX_RECORD_BYTES).map_err(|error| Error::damaged(key, error))?;
+    check_hash(key, RecordHash::of(&text), hash).map(|()| text)
+}
+
+/// An object whose text must be the canonical form of a `T`, no more and no less.
+pub(crate) fn decode_exact<T: DeserializeOwned + serde::Serialize>(key: &str, stored: &[u8]) -> Result<T> {
+    let value: T = serde_json::from_slice(stored).map_err(|error| Error::damaged(key, error))?;
+    let text = serde_json::to_vec(&value).map_err(|error| Error::damaged(key, error))?;
+    if canonicalize(&text, Rules::Stored).is_ok_and(|canonical| canonical.as_bytes() == stored) {
+        Ok(value)
+    } else {
+        Err(Error::damaged(key, "the object is not canonical, or has the wrong members"))
+    }
+}
+
+pub(crate) fn decode_root(stored: &[u8], hash: VersionHash) -> Result<Root> {
+    let key = keys::root(&hash);
+    check_hash(&key, VersionHash::of(stored), hash)?;
+    let root: Root = decode_exact(&key, stored)?;
+    if root.is_v2() { Ok(root) } else { Err(Error::damaged(&key, "the root is not of protocol v2")) }
+}
+
+pub(crate) fn decode_private_set(stored: &[u8], commitment: Commitment) -> Result<PrivateSet> {
+    let key = keys::private_set(&commitment);
+    check_hash(&key, Commitment::of(stored), commitment)?;
+    let private: PrivateSet = decode_exact(&key, stored)?;
+    if private.set.is_empty() { Err(Error::damaged(&key, "the private set is empty")) } else { Ok(private) }
 }
 
 impl Repository {
@@ -62,12 +104,7 @@ impl Repository {
     async fn fetch_node(&self, hash: NodeHash) -> Result<(usize, impl FnOnce() -> Result<Node> + use<>)> {
         let key = self.key(keys::node(&hash));
         let stored = self.store.get(&key, MAX_OBJECT_BYTES).await?;
-        Ok((stored.len(), move || {
-            let text =
-                gzip::inflate(&stored, MAX_OBJECT_BYTES).map_err(|error| Error::damaged(&key, error))?;
-            check_hash(&key, NodeHash::of(&text), hash)?;
-            Node::parse(text).map_err(|error| Error::damaged(&key, error))
-        }))
+        Ok((stored.len(), move || decode_node(&key, &stored, hash, MAX_OBJECT_BYTES)))
     }
 
     /// Writes a node that [`gzip::deflate`] or [`gzip::deflate_leaf`] has compressed.
@@ -79,12 +116,10 @@ impl Repository {
     pub(crate) async fn read_record(&self, leaf: &Leaf, index: usize) -> Result<Bytes> {
         let hash = leaf.record_hash(index).unwrap_or(RecordHash([0; 32]));
         let (key, size) = (keys::record(&hash), leaf.size(index));
-        let stored = self.store.get(&key, 2 * MAX_RECORD_BYTES).await?;
-        compute(size as usize, move || {
-            let text =
-                gzip::inflate(&stored, MAX_RECORD_BYTES).map_err(|error| Error::damaged(&key, error))?;
-            check_hash(&key, (RecordHash::of(&text), text.len() as u64), (hash, size))?;
-            Ok(text.into())
+        let stored = self.store.get(&key, MAX_STORED_RECORD_BYTES).await?;
+        compute(stored.len().max(size as usize), move || {
+            let text = decode_record(&key, &stored, hash)?;
+            check_hash(&key, text.len() as u64, size).map(|()| text.into())
         })
         .await
     }
@@ -105,33 +140,20 @@ impl Repository {
         self.store.put(&key, Bytes::copy_from_slice(canonical.as_bytes())).await
     }
 
-    /// Reads an object whose text must hash to `hash` and be the canonical form of a `T`, no more and no less.
-    async fn read_exact<T: DeserializeOwned + serde::Serialize>(
-        &self,
-        key: &str,
-        hash: [u8; 32],
-    ) -> Result<T> {
-        let stored = self.store.get(key, MAX_OBJECT_BYTES).await?;
-        check_hash(key, NodeHash::of(&stored).0, hash)?;
-        let value: T = serde_json::from_slice(&stored).map_err(|error| Error::damaged(key, error))?;
-        if to_canonical(&value).as_bytes() != stored {
-            return Err(Error::damaged(key, "the object is not canonical, or has the wrong members"));
-        }
-        Ok(value)
+    pub async fn read_root(&self, hash: VersionHash) -> Result<Root> {
+        decode_root(&self.store.get(&keys::root(&hash), MAX_ROOT_BYTES).await?, hash)
     }
 
-    pub async fn read_root(&self, hash: VersionHash) -> Result<Root> {
-        let key = keys::root(&hash);
-        let root: Root = self.read_exact(&key, hash.0).await?;
-        if root.is_v2() { Ok(root) } else { Err(Error::damaged(&key, "the root is not of protocol v2")) }
+    /// The private set that a root commits to, with its salt.
+    pub async fn read_salted(&self, root: &Root) -> Result<Option<PrivateSet>> {
+        let Some(commitment) = root.private else { return Ok(None) };
+        let stored = self.store.get(&keys::private_set(&commitment), MAX_ROOT_BYTES).await?;
+        decode_private_set(&stored, commitment).map(Some)
     }
 
     /// The private set that a root commits to; an empty set if it has none.
     pub async fn read_private_set(&self, root: &Root) -> Result<Set> {
-        let Some(commitment) = root.private else { return Ok(Set::default()) };
-        let key = keys::private_set(&commitment);
-        let PrivateSet { set, .. } = self.read_exact(&key, commitment.0).await?;
-        if set.is_empty() { Err(Error::damaged(&key, "the private set is empty")) } else { Ok(set) }
+        Ok(self.read_salted(root).await?.map(|private| private.set).unwrap_or_default())
     }
 
     pub async fn read_snapshot(&self, hash: VersionHash, with_private: bool) -> Result<Snapshot> {

@@ -59,6 +59,11 @@ pub async fn client_from_env(adjust: impl FnOnce(ConfigLoader) -> ConfigLoader) 
 }
 
 impl S3 {
+    /// A location that may be read-only. Nothing is sent yet.
+    pub fn unprobed(client: Client, location: Location, patience: Patience) -> Store {
+        Store::new(Resilient { backend: Self::new(client, location, patience), patience })
+    }
+
     /// Checks that the location can be written, and probes whether it honours conditional writes.
     pub async fn connect(client: Client, location: Location, patience: Patience) -> Result<Store> {
         let direct = crate::presigner(client.clone(), location.clone(), patience, None);

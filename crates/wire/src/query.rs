@@ -1,7 +1,7 @@
 //! The query parameters of the read routes.
 
 use serde::{Deserialize, Serialize};
-use underlay_protocol::{FileHash, Handle};
+use underlay_protocol::{FileHash, Handle, NodeHash};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::VersionRef;
@@ -87,6 +87,8 @@ queries! {
         /// Leave out what this version reaches.
         pub base: Option<VersionRef>,
         pub sets: Option<Sets>,
+        /// *Extension:* leave out the nodes up to this one, with their records and bodies.
+        pub after: Option<NodeHash>,
     }
 
     pub struct ExportQuery {

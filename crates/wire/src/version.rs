@@ -24,6 +24,17 @@ pub enum VersionRef {
     Hash(VersionHash),
 }
 
+impl VersionRef {
+    /// Whether this may mean the entry's version. It means the last such entry of a log.
+    pub fn names(self, entry: &Entry) -> bool {
+        match self {
+            Self::Latest => true,
+            Self::Semver(semver) => semver == entry.semver,
+            Self::Hash(hash) => hash == entry.version_hash,
+        }
+    }
+}
+
 impl fmt::Display for VersionRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, process::ExitCode};
 
 use serde_json::json;
 use underlay_client::{Cause, Error, Guard};
+use underlay_store::ErrorKind;
 
 use crate::{
     context::Context,
@@ -41,6 +42,8 @@ pub enum Failure {
     NoToken(underlay_client::Origin),
     #[error("{0} holds no repository")]
     NoRepository(String),
+    #[error("{0}")]
+    NotFound(String),
     /// With `--json`, the command has printed its own object already.
     #[error("{0}")]
     Unsound(String),
@@ -126,18 +129,50 @@ fn judge_client(error: &Error) -> (Exit, Vec<&'static str>) {
     (exit, vec![hint])
 }
 
+fn judge_clone(error: &underlay_clone::Error) -> (Exit, Vec<&'static str>) {
+    use underlay_clone::{Distrust, Error::*};
+    let (exit, hint) = match error {
+        Client(error) => return judge_client(error),
+        Store(error) if matches!(error.kind, ErrorKind::Missing | ErrorKind::Damaged) => {
+            (Exit::Unsound, "`underlay verify DIR --repair-from URL` mends a clone")
+        }
+        Store(_) => return (Exit::Other, Vec::new()),
+        Log(Distrust::NewKey { .. }) => (
+            Exit::Unsound,
+            "ask the server's operator whether that key is theirs; if it is, add --trust-key KEY",
+        ),
+        Log(_) => (
+            Exit::Unsound,
+            "nothing was changed here; keep this folder, since it may hold what the server has lost",
+        ),
+        Pack { .. } => (Exit::Unsound, "`underlay verify URL` names all that is wrong on the server"),
+        RecordWithheld(_) => (
+            Exit::Access,
+            "the versions before it are here; `underlay export URL DIR` gives the other records",
+        ),
+        NotAClone(_) => (Exit::Access, "`underlay clone URL DIR` makes one"),
+        NotEmpty(_) => (Exit::Usage, "name a new or empty folder"),
+        Busy(_) => (Exit::Conflict, "wait for it to end"),
+        NeedsToken => (Exit::Access, LOGIN),
+    };
+    (exit, vec![hint])
+}
+
 pub fn report(error: &anyhow::Error, context: &Context) -> ExitCode {
-    let (client, own) = (error.downcast_ref::<Error>(), error.downcast_ref::<Failure>());
+    let (clone, own) = (error.downcast_ref::<underlay_clone::Error>(), error.downcast_ref::<Failure>());
+    let client = error.downcast_ref::<Error>().or(clone.and_then(underlay_clone::Error::of_client));
     let (exit, mut hints) = match (client, own) {
         _ if error.is::<PipeClosed>() => return ExitCode::SUCCESS,
         (_, Some(Failure::Interrupted)) => return ExitCode::from(130),
         (_, Some(Failure::NoToken(_))) => (Exit::Access, vec![LOGIN]),
-        (_, Some(Failure::NoRepository(_))) => {
-            (Exit::Access, vec!["name a server's data folder, or the repository folder in it"])
-        }
+        (_, Some(Failure::NoRepository(_))) => (
+            Exit::Access,
+            vec!["name a clone, a mirror, a server's data folder, or the repository folder in it"],
+        ),
+        (_, Some(Failure::NotFound(_))) => (Exit::Access, Vec::new()),
         (_, Some(Failure::Unsound(_))) => (Exit::Unsound, Vec::new()),
         (Some(error), _) => judge_client(error),
-        (None, None) => (Exit::Other, Vec::new()),
+        (None, None) => clone.map_or((Exit::Other, Vec::new()), judge_clone),
     };
     if context.progress.hid_problems() {
         hints.push("--dry-run lists every problem");

@@ -5,13 +5,14 @@ mod context;
 mod credentials;
 mod failure;
 mod generate;
+mod location;
 mod progress;
 mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{demo, diff, export, login, push, read, schema, verify};
+use commands::{clone, demo, diff, export, login, push, read, schema, verify};
 use context::Context;
 
 #[global_allocator]
@@ -54,7 +55,11 @@ enum Command {
     Export(export::Export),
     /// Copy a collection's head to a new collection on the same server
     Fork(read::Fork),
-    /// Reread a repository and rebuild every version
+    /// Copy a collection with all its versions into a folder, checking every part
+    Clone(clone::CloneArgs),
+    /// Bring a clone up to date
+    Pull(clone::Pull),
+    /// Check a folder, a bucket or a collection, and name what is missing or damaged
     Verify(verify::Verify),
     /// Store a token for a server
     Login(login::Login),
@@ -82,6 +87,8 @@ impl Command {
             Self::Diff(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,
             Self::Fork(command) => command.run(context).await,
+            Self::Clone(command) => command.run(context).await,
+            Self::Pull(command) => command.run(context).await,
             Self::Verify(command) => command.run(context).await,
             Self::Login(command) => command.run(context).await,
             Self::Logout(command) => command.run(context),

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use underlay_client::{Counts, Event, Note, Stage};
 
@@ -68,6 +68,9 @@ impl Progress {
             Event::Started { .. } if self.quiet => {}
             Event::Started { stage, total } => self.state.lock().start(stage, total),
             Event::Advanced(by) => self.state.lock().update(|bar| bar.inc(by)),
+            Event::Received(bytes) => {
+                self.state.lock().update(|bar| bar.set_message(DecimalBytes(bytes).to_string()))
+            }
             Event::Building(commit) => {
                 let mut state = self.state.lock();
                 state.update(|bar| {
@@ -114,9 +117,11 @@ impl State {
             Stage::UploadingFiles => "Uploading files",
             Stage::Committing => "Committing",
             Stage::Downloading => "Downloading",
+            Stage::Pulling => "Pulling",
         };
         let figures = match stage {
             Stage::Committing => "{pos}/{len} range jobs, {elapsed}",
+            Stage::Pulling => "{pos}/{len} versions, {msg}, {elapsed}",
             _ if stage.counts_bytes() => {
                 "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
             }
@@ -140,7 +145,10 @@ impl State {
         if bar.is_hidden() && told.elapsed() >= PLAIN_INTERVAL {
             *told = Instant::now();
             let percent = 100 * bar.position() / bar.length().unwrap_or(1).max(1);
-            say(format_args!("{}: {percent}% after {} s", bar.prefix(), bar.elapsed().as_secs()));
+            let bytes =
+                Some(bar.message()).filter(|bytes| !bytes.is_empty()).map(|bytes| format!(", {bytes}"));
+            let seconds = bar.elapsed().as_secs();
+            say(format_args!("{}: {percent}% after {seconds} s{}", bar.prefix(), bytes.unwrap_or_default()));
         }
     }
 }

@@ -70,7 +70,7 @@ impl Engine {
         if view.pack_has_hidden(base.as_ref()).await? {
             return Err(unavailable("The pack would carry a record that is"));
         }
-        let bytes = view.pack(base.as_ref()).await?;
+        let bytes = view.pack_after(base.as_ref(), query.after).await?;
         Ok(Pack { version: view.hash(), base: base.map(|base| base.hash()), sets, bytes })
     }
 }

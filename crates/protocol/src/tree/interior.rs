@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{BadNode, MAX_TOTAL, Shape};
-use crate::{NodeHash, names::is_record_id};
+use crate::{MAX_ID_BYTES, NodeHash, names::is_record_id};
 
 /// What a parent states about a node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +52,10 @@ impl Interior {
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, BadNode> {
+        // A child's row holds a key, each byte of which may take six, and under 128 bytes more.
+        if text.len() > Shape::V2.max_children * (6 * MAX_ID_BYTES + 128) {
+            return Err(BadNode("the node is longer than any valid one"));
+        }
         let node: Self = serde_json::from_str(text).map_err(|_| BadNode("the text is not a tree node"))?;
         let total = |of: fn(&Child) -> u64| node.children.iter().map(of).fold(0, u64::saturating_add);
         let problem = if node.text() != text {

@@ -80,7 +80,7 @@ impl Member {
 
     /// Entries from the start of `entries` whose records can be had together: those up to the first large
     /// one, or else that one alone, which is fetched.
-    pub(super) async fn stretch(
+    pub(crate) async fn stretch(
         self: Arc<Self>,
         repository: &Repository,
         entries: Range<usize>,

@@ -15,6 +15,7 @@ pub use member::{Member, Stretch};
 pub use plan::{BodyPlan, Draft, Packed};
 pub(crate) use raw::RawBody;
 pub use raw::exactly;
+pub(crate) use read::{Input, Reader as BodyReader};
 pub use stored_leaf::StoredLeaf;
 
 /// Larger records go out of line.

@@ -24,14 +24,18 @@ use super::{
 use crate::{Error, Repository, Result, gzip::HEADER, keys};
 
 /// A byte stream that hands out exact lengths.
-pub(super) struct Input {
+pub(crate) struct Input {
     stream: ByteStream,
     ahead: Bytes,
 }
 
 impl Input {
+    pub fn new(stream: ByteStream) -> Self {
+        Self { stream: stream.fuse().boxed(), ahead: Bytes::new() }
+    }
+
     pub async fn open(repository: &Repository, key: &str, range: Option<Range<u64>>) -> Result<Self> {
-        Ok(Self { stream: repository.store().read(key, range).await?.fuse().boxed(), ahead: Bytes::new() })
+        repository.store().read(key, range).await.map(Self::new)
     }
 
     /// What is left, with `taken` put back before it.
@@ -90,7 +94,7 @@ enum Encoding {
     Foreign(Box<Inflated>),
 }
 
-pub(super) struct Reader {
+pub(crate) struct Reader {
     repository: Repository,
     key: Arc<str>,
     leaf: Arc<Leaf>,
@@ -103,8 +107,18 @@ pub(super) struct Reader {
 
 impl Reader {
     pub async fn open(repository: &Repository, hash: NodeHash, leaf: Arc<Leaf>) -> Result<Self> {
+        let input = Input::open(repository, &repository.key(keys::body(&hash)), None).await?;
+        Self::over(repository, hash, leaf, input).await
+    }
+
+    /// Reads a body that need not be in the repository. Its out-of-line records must be.
+    pub async fn over(
+        repository: &Repository,
+        hash: NodeHash,
+        leaf: Arc<Leaf>,
+        mut input: Input,
+    ) -> Result<Self> {
         let key: Arc<str> = repository.key(keys::body(&hash)).into();
-        let mut input = Input::open(repository, &key, None).await?;
         let encoding = match read_rows(&mut input, &key, &leaf).await? {
             Ok(rows) => Encoding::Indexed(input, rows.into_iter()),
             Err(start) => Encoding::Foreign(Box::new(inflated(input.after(start)))),
@@ -169,6 +183,9 @@ impl Reader {
                 }
                 member.stored = Some(if header.is_empty() { rest } else { [header, &rest].concat().into() });
                 member.entries.end += usize::from(row.lines);
+                if member.text_len() > MAX_MEMBER_BYTES {
+                    return Err(Error::damaged(key, "the index gives a member too many lines"));
+                }
                 rows.len() == 0 && !input.take(1).await?.is_empty()
             }
             Encoding::Foreign(lines) => {

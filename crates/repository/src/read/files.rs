@@ -1,13 +1,15 @@
 //! The files of a view, and how often its records refer to each.
 
 use futures::{
-    StreamExt, TryStreamExt,
+    Stream, StreamExt, TryStreamExt,
     future::ready,
     stream::{self, BoxStream},
 };
 use underlay_protocol::{FileHash, PerSet, SetKind, tree::Tree};
 
-use super::{Batches, Change, Fetch, Item, Moves, Reader, View, diff::compare, scan::merge, walk::Source};
+use super::{
+    Batch, Batches, Change, Fetch, Item, Moves, Reader, View, diff::compare, scan::merge, walk::Source,
+};
 use crate::{Error, Result, keys};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +25,10 @@ impl FileEntry {
     }
 }
 
+fn entries(batch: Batch) -> impl Stream<Item = Result<FileEntry>> {
+    stream::iter(Vec::from_iter(batch.items().map(FileEntry::of)))
+}
+
 impl Reader {
     /// The entries of both trees in order. A key that both have comes twice.
     fn scan_files(
@@ -36,23 +42,36 @@ impl Reader {
                 Source { after: after.map(|hash| hash.to_string()), ..Source::new("", set, trees[set]) };
             self.scan(vec![source], Fetch { records: false, count })
         });
-        let entries = |batch: super::Batch| stream::iter(Vec::from_iter(batch.items().map(FileEntry::of)));
         merge(public, private).map_ok(entries).try_flatten().boxed()
+    }
+
+    /// The entries of the leaves that `other` does not have too.
+    fn unshared_files(&self, tree: Tree, other: Tree) -> Batches {
+        let source = Source { unless: vec![other], ..Source::new("", SetKind::Public, tree) };
+        self.scan(vec![source], Fetch::ALL_ENTRIES)
     }
 
     /// The files of one tree that another lacks.
     pub fn files_lost(&self, before: Tree, after: Tree) -> BoxStream<'static, Result<FileEntry>> {
-        let side = |tree, other| -> Batches {
-            let source = Source { unless: vec![other], ..Source::new("", SetKind::Public, tree) };
-            self.scan(vec![source], Fetch::ALL_ENTRIES)
-        };
         let lost = |change| match change {
             Change::Removed(entry) => FileEntry::of(entry.first()).map(Some),
             Change::Added(_) | Change::Updated { .. } => Ok(None),
         };
-        compare(side(before, after), side(after, before), Moves::Ignore)
+        compare(self.unshared_files(before, after), self.unshared_files(after, before), Moves::Ignore)
             .try_filter_map(move |change| ready(lost(change)))
             .boxed()
+    }
+
+    pub(crate) async fn count_files_lost(&self, before: Tree, after: Tree) -> Result<u64> {
+        if before.root.is_none() || after.root.is_none() {
+            return Ok(before.count);
+        }
+        self.files_lost(before, after).try_fold(0, |count, _| ready(Ok(count + 1))).await
+    }
+
+    /// The entries of the leaves that only `after` has: its new files, and their neighbours.
+    pub fn files_gained(&self, before: Tree, after: Tree) -> BoxStream<'static, Result<FileEntry>> {
+        self.unshared_files(after, before).map_ok(entries).try_flatten().boxed()
     }
 
     async fn file_size(&self, tree: Tree, file: FileHash) -> Result<Option<u64>> {

@@ -8,6 +8,7 @@ mod files;
 mod gzipped;
 mod nodes;
 mod offset;
+mod overlap;
 mod pack;
 mod scan;
 mod search;

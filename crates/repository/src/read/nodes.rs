@@ -116,7 +116,7 @@ impl Reader {
     }
 
     /// None for an empty tree.
-    pub(super) async fn root(&self, tree: Tree) -> Result<Option<Subtree>> {
+    pub(crate) async fn root(&self, tree: Tree) -> Result<Option<Subtree>> {
         let Some(hash) = tree.root else { return Ok(None) };
         let root = self.node(hash).await?.subtree.clone();
         if Tree::from(&root.node) == tree { Ok(Some(root)) } else { Err(self.repository.misdescribed(hash)) }
@@ -127,7 +127,7 @@ impl Reader {
         Ok((cached.subtree == *subtree).then(|| cached.content.clone()))
     }
 
-    pub(super) async fn children(&self, parent: &Subtree) -> Result<Arc<[Subtree]>> {
+    pub(crate) async fn children(&self, parent: &Subtree) -> Result<Arc<[Subtree]>> {
         match self.open(parent).await? {
             Some(Content::Children(children)) => Ok(children),
             _ => Err(self.repository.misdescribed(parent.node.hash)),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use underlay_protocol::{RecordHash, SetKind, tree::Tree};
+use futures::{StreamExt, TryStreamExt, future::ready, stream};
+use underlay_protocol::{NodeHash, RecordHash, SetKind, tree::Tree};
 use underlay_store::ByteStream;
 
 use super::{AHEAD, Reader, Selection, View, tar, walk::Source};
@@ -77,6 +77,11 @@ impl View {
 
     /// The pack of this view's sets. `base` must be a view of the same sets. A pack cannot leave a record out.
     pub async fn pack(&self, base: Option<&Self>) -> Result<ByteStream> {
+        self.pack_after(base, None).await
+    }
+
+    /// The pack, less the nodes up to the first that has the hash `after`, with their records and bodies.
+    pub async fn pack_after(&self, base: Option<&Self>, mut after: Option<NodeHash>) -> Result<ByteStream> {
         let repository = &self.reader.repository;
         let known: BTreeSet<_> = base.iter().flat_map(|base| base.types().into_values()).collect();
         let schemas: BTreeSet<_> = self.types().into_values().collect();
@@ -92,7 +97,12 @@ impl View {
             sources.push(Source { unless, ..Source::new("", set, self.file_trees()[set]) });
         }
         let reader = self.reader.clone();
-        let nodes = self.reader.nodes(sources, AHEAD).map_ok(move |(source, subtree)| {
+        let nodes = self.reader.nodes(sources, AHEAD).try_filter(move |(_, subtree)| {
+            let is_wanted = after.is_none();
+            after.take_if(|after| *after == subtree.node.hash);
+            ready(is_wanted)
+        });
+        let nodes = nodes.map_ok(move |(source, subtree)| {
             let has_body = subtree.level == 0 && !source.slug.is_empty();
             Task::spawn(node(reader.clone(), subtree, has_body))
         });

@@ -22,7 +22,7 @@ pub(super) struct Tally {
 
 impl Reader {
     /// The subtree, of at most `level`, where `key` would be, and the entries before it. None past the end.
-    async fn descend(&self, tree: Tree, key: &str, level: u8) -> Result<Option<(Subtree, Tally)>> {
+    pub(super) async fn descend(&self, tree: Tree, key: &str, level: u8) -> Result<Option<(Subtree, Tally)>> {
         let root = self.root(tree).await?.filter(|root| *root.node.last_key >= *key);
         let (Some(mut subtree), mut before) = (root, Tally::default()) else { return Ok(None) };
         while subtree.level > level {

@@ -37,6 +37,8 @@ struct Walk {
     source: Arc<Source>,
     /// What is left, the next subtree on top.
     stack: Vec<Subtree>,
+    /// The last key left behind.
+    passed: String,
 }
 
 impl Walk {
@@ -45,7 +47,7 @@ impl Walk {
         source: Source,
     ) -> Result<impl Stream<Item = Result<(Arc<Source>, Subtree)>>> {
         let root = if source.unless.contains(&source.tree) { None } else { reader.root(source.tree).await? };
-        let walk = Self { reader, source: source.into(), stack: Vec::from_iter(root) };
+        let walk = Self { reader, source: source.into(), stack: Vec::from_iter(root), passed: String::new() };
         Ok(stream::try_unfold(walk, |mut walk| async move {
             Ok(walk.next().await?.map(|subtree| ((walk.source.clone(), subtree), walk)))
         }))
@@ -53,9 +55,16 @@ impl Walk {
 
     async fn next(&mut self) -> Result<Option<Subtree>> {
         while let Some(subtree) = self.stack.pop() {
-            if self.source.after.as_ref().is_some_and(|after| subtree.node.last_key <= *after)
-                || self.reader.any_has(&self.source.unless, &subtree).await?
-            {
+            // Or a few nodes that list each other over and over would make a walk without end.
+            if subtree.node.last_key <= self.passed {
+                return Err(self.reader.repository.misdescribed(subtree.node.hash));
+            }
+            let is_left_out = self.source.after.as_ref().is_some_and(|after| subtree.node.last_key <= *after)
+                || self.reader.any_has(&self.source.unless, &subtree).await?;
+            if is_left_out || subtree.level == 0 {
+                self.passed.clone_from(&subtree.node.last_key);
+            }
+            if is_left_out {
                 continue;
             }
             if subtree.level > 0 {

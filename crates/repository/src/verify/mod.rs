@@ -1,182 +1,59 @@
-//! Rereads a repository and rebuilds it with the protocol's serial builder, which knows nothing of ranges or seams.
+//! Checks a repository that nobody vouches for against sections 4 to 6 of the protocol, in bounded memory.
+//!
+//! A version is checked beside the one before it, and what they share in the same place is not read again.
+//! None of this uses the commit's builder, so it is a second opinion on what that writes.
 
+mod checker;
+mod files;
 mod leaf;
+mod log;
+mod repair;
+mod report;
+mod sets;
 mod trees;
+mod version;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
-use futures::TryStreamExt;
-use serde::Serialize;
-use trees::Trees;
-use underlay_protocol::{
-    CollectionId, FileHash, FileHasher, SchemaHash, Semver, Set, SetKind, VersionHash,
-    json::{Rules, canonicalize},
-    log::Head,
-};
+pub use checker::Checker;
+pub(crate) use checker::{Loaded, check_schema};
+pub use files::WITHHELD;
+pub use repair::repair;
+pub(crate) use report::Problems;
+pub use report::{Problem, Report, Verified};
+use underlay_protocol::{CollectionId, FileHash, Semver, log::PublicKey};
+pub(crate) use version::Version;
 
-use crate::{Error, ErrorKind, Repository, Result, keys};
+use crate::{Repository, Result};
 
-/// What was found for one collection.
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Report {
-    pub id: CollectionId,
-    /// `owner/slug`.
-    pub name: Option<String>,
-    /// How many versions are sound, counting from the first.
-    pub versions: u64,
-    /// The last sound version.
-    pub head: Option<Verified>,
-    /// The first thing found wrong, with its key.
-    pub problem: Option<String>,
+/// The default checks every version of every collection.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub collection: Option<CollectionId>,
+    /// Only this version. The whole log is checked all the same.
+    pub version: Option<Semver>,
+    /// The keys that may sign, in place of those that `collection.json` lists.
+    pub keys: Option<Vec<PublicKey>>,
+    /// No private set may be absent. Otherwise they may be, up to the first version whose own is here.
+    pub needs_private_sets: bool,
+    /// Files that are known not to be here.
+    pub absent_files: BTreeSet<FileHash>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Verified {
-    pub semver: Semver,
-    pub hash: VersionHash,
-    pub records: u64,
-    pub files: u64,
-    /// It commits to a private set, but this location holds none.
-    pub private_set_absent: bool,
-}
-
-/// Checks every version of every collection. Objects that versions share are checked once.
+/// Checks every version of every collection.
 pub async fn verify(repository: &Repository) -> Result<Vec<Report>> {
-    let mut verifier = Verifier {
-        repository,
-        holds_private: repository.store().list("private/").try_next().await?.is_some(),
-        trees: Trees::new(repository.clone()),
-        schemas: HashSet::new(),
-        files: HashMap::new(),
+    verify_with(repository, &Options::default()).await
+}
+
+/// An error is a failure to read. What is wrong with the repository is in the reports.
+pub async fn verify_with(repository: &Repository, options: &Options) -> Result<Vec<Report>> {
+    let (checker, mut reports) = (Checker::new(repository.clone()), Vec::new());
+    let ids = match options.collection {
+        Some(id) => [id].into(),
+        None => repository.collections().await?,
     };
-    let mut reports = Vec::new();
-    for id in repository.collections().await? {
-        let mut report = Report { id, name: None, versions: 0, head: None, problem: None };
-        match verifier.collection(&mut report).await {
-            Err(error) if matches!(error.kind, ErrorKind::Missing | ErrorKind::Damaged) => {
-                report.problem = Some(error.to_string())
-            }
-            other => other?,
-        }
-        reports.push(report);
+    for id in ids {
+        reports.push(checker.collection(id, options).await?);
     }
     Ok(reports)
-}
-
-struct Verifier<'a> {
-    repository: &'a Repository,
-    holds_private: bool,
-    trees: Trees,
-    schemas: HashSet<SchemaHash>,
-    files: HashMap<FileHash, u64>,
-}
-
-impl Verifier<'_> {
-    async fn collection(&mut self, report: &mut Report) -> Result<()> {
-        let id = report.id;
-        let info = self.repository.read_collection(id).await?;
-        report.name =
-            Some(format!("{}/{}", info.owner.handle.as_ref().unwrap_or(&info.owner.name), info.slug));
-        let Some(head) = self.repository.read_head(id).await? else {
-            // A first publication writes its entry just before the head; a second entry cannot come before it.
-            return match self.repository.read_entry(id, 2).await {
-                Err(error) if error.kind == ErrorKind::Missing => Ok(()),
-                other => other.and(Err(Error::missing(&keys::head(id)))),
-            };
-        };
-        let mut previous: Option<Head> = None;
-        for seq in 1..=head.seq {
-            let entry = self.repository.read_entry(id, seq).await?;
-            entry
-                .verify(id, previous.as_ref(), &info.keys)
-                .map_err(|error| Error::damaged(&keys::log_entry(id, seq), error))?;
-            report.head = Some(self.version(entry.semver, entry.version_hash).await?);
-            report.versions = seq;
-            previous = Some(entry.head());
-        }
-        if previous == Some(head) {
-            Ok(())
-        } else {
-            Err(Error::damaged(&keys::head(id), "the head does not name the last entry"))
-        }
-    }
-
-    async fn version(&mut self, semver: Semver, hash: VersionHash) -> Result<Verified> {
-        let root = self.repository.read_root(hash).await?;
-        let private =
-            if self.holds_private { self.repository.read_private_set(&root).await? } else { Set::default() };
-        let mut files = BTreeSet::new();
-        for (kind, set) in [(SetKind::Public, &root.public), (SetKind::Private, &private)] {
-            files.append(&mut self.set(&keys::root(&hash), kind, set).await?);
-        }
-        Ok(Verified {
-            semver,
-            hash,
-            records: root
-                .public
-                .types
-                .values()
-                .chain(private.types.values())
-                .map(|listed| listed.tree.count)
-                .sum(),
-            files: files.len() as u64,
-            private_set_absent: root.private.is_some() && !self.holds_private,
-        })
-    }
-
-    /// Returns the set's files.
-    async fn set(&mut self, root_key: &str, kind: SetKind, set: &Set) -> Result<BTreeSet<FileHash>> {
-        let mut referred = BTreeSet::new();
-        for (slug, listed) in &set.types {
-            self.schema(listed.schema).await?;
-            referred.extend(
-                self.trees.check(root_key, Some(slug), listed.tree).await?.into_iter().map(|(file, _)| file),
-            );
-        }
-        let mut held = BTreeSet::new();
-        for (file, size) in self.trees.check(root_key, None, set.files).await? {
-            if Some(self.file_size(file).await?) != size {
-                return Err(Error::damaged(&keys::file(&file), "the file does not have its entry's size"));
-            }
-            held.insert(file);
-        }
-        // Only the private set may hold files that are declared and not referred to.
-        let sound = if kind == SetKind::Public { held == referred } else { held.is_superset(&referred) };
-        if sound {
-            Ok(held)
-        } else {
-            Err(Error::damaged(root_key, "a file tree does not match its set's references"))
-        }
-    }
-
-    async fn schema(&mut self, hash: SchemaHash) -> Result<()> {
-        if !self.schemas.contains(&hash) {
-            let text = self.repository.read_schema(hash).await?;
-            if !canonicalize(text.as_bytes(), Rules::Stored).is_ok_and(|canonical| canonical == text) {
-                return Err(Error::damaged(&keys::schema(&hash), "the schema is not canonical"));
-            }
-            self.schemas.insert(hash);
-        }
-        Ok(())
-    }
-
-    async fn file_size(&mut self, file: FileHash) -> Result<u64> {
-        if let Some(&size) = self.files.get(&file) {
-            return Ok(size);
-        }
-        let key = keys::file(&file);
-        let (mut stream, mut hasher, mut size) =
-            (self.repository.store().read(&key, None).await?, FileHasher::default(), 0);
-        while let Some(piece) = stream.try_next().await? {
-            hasher.update(&piece);
-            size += piece.len() as u64;
-        }
-        if hasher.finish() != file {
-            return Err(Error::damaged(&key, "the content does not match its hash"));
-        }
-        self.files.insert(file, size);
-        Ok(size)
-    }
 }

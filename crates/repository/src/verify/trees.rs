@@ -1,71 +1,197 @@
-//! Checks that a stored tree is the one that its entries build.
+//! Checks that stored trees are the ones that their entries build.
+//!
+//! That holds exactly when keys increase, no node runs past a boundary, every node but the last of its level ends
+//! at one, and the root is a leaf or has several children. Each of these is about one node and its place, so
+//! a subtree that a sound base has in as good a place need not be opened.
 
-use std::{collections::HashMap, pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc};
 
-use futures::TryStreamExt;
+use futures::{Stream, StreamExt, stream};
 use underlay_protocol::{
-    FileHash, NodeHash, TypeSlug,
-    tree::{Levels, Tree, trailing_zeros},
+    TypeSlug,
+    tree::{Tree, trailing_zeros},
 };
 
-use super::leaf::{Sound, check_leaf};
-use crate::{Error, Leaves, Repository, Result, keys, task::Task};
+use super::{
+    Checker, Problems,
+    checker::at_once,
+    leaf::{Checked, Facts},
+};
+use crate::{Error, ErrorKind, Result, Subtree, keys, task::Task};
 
-pub(super) struct Trees {
-    repository: Repository,
-    /// The leaves found sound, for each type and for file trees.
-    sound: HashMap<Option<TypeSlug>, HashMap<NodeHash, Arc<Sound>>>,
+/// A tree to check, less what it shares with some that are checked already.
+pub(super) struct Wanted {
+    /// None for a file tree.
+    pub slug: Option<TypeSlug>,
+    pub tree: Tree,
+    pub bases: Vec<Tree>,
 }
 
-impl Trees {
-    pub fn new(repository: Repository) -> Self {
-        Self { repository, sound: HashMap::new() }
+struct Placed {
+    subtree: Subtree,
+    /// The key before its first. It is empty, as no key is, at the start of the tree.
+    after: String,
+    is_last: bool,
+}
+
+impl Placed {
+    fn root(subtree: Subtree) -> Self {
+        Self { subtree, after: String::new(), is_last: true }
     }
 
-    /// Checks a type's tree or, with no slug, a file tree. Returns the files that it refers to or lists.
-    pub async fn check(
-        &mut self,
-        root_key: &str,
-        slug: Option<&TypeSlug>,
-        tree: Tree,
-    ) -> Result<Vec<(FileHash, Option<u64>)>> {
-        let (repository, shape) = (&self.repository, self.repository.shape());
-        let known = self.sound.entry(slug.cloned()).or_default();
-        let (mut levels, mut files, mut fresh) = (Levels::new(shape), Vec::new(), Vec::new());
-        {
-            let checks = Leaves::open(repository, tree, None).await?.into_stream().map_ok(|leaf| {
-                let (repository, slug, known) =
-                    (repository.clone(), slug.cloned(), known.get(&leaf.node.hash).cloned());
-                Task::spawn(async move {
-                    match known.filter(|sound| sound.node == leaf.node) {
-                        Some(sound) => Ok((leaf, sound)),
-                        None => {
-                            check_leaf(&repository, &leaf, slug).await.map(|sound| (leaf, Arc::new(sound)))
-                        }
-                    }
-                })
-            });
-            let mut checks = pin!(checks.try_buffered(4 * rayon::current_num_threads()));
-            let mut last_key = String::new();
-            while let Some((leaf, sound)) = checks.try_next().await? {
-                let closes = shape.closes(0, trailing_zeros(&leaf.node.last_key), leaf.node.count as usize);
-                if sound.first_key <= last_key || !(closes || leaf.last) {
-                    return Err(Error::damaged(
-                        &keys::node(&leaf.node.hash),
-                        "the leaf does not start or end where it must",
-                    ));
+    fn child(&self, children: &[Subtree], at: usize) -> Self {
+        let after = at.checked_sub(1).map_or(&self.after, |before| &children[before].node.last_key);
+        Self {
+            subtree: children[at].clone(),
+            after: after.clone(),
+            is_last: self.is_last && at + 1 == children.len(),
+        }
+    }
+
+    fn damaged(&self, problem: &str) -> Error {
+        Error::damaged(&keys::node(&self.subtree.node.hash), problem)
+    }
+}
+
+struct Walk {
+    checker: Checker,
+    wanted: Arc<Wanted>,
+    is_open: bool,
+    /// What is left, the next subtree on top.
+    stack: Vec<Placed>,
+}
+
+impl Walk {
+    /// After an error it goes on beside the node that had it.
+    async fn next_leaf(&mut self) -> Result<Option<Placed>> {
+        if !std::mem::replace(&mut self.is_open, true) && !self.wanted.bases.contains(&self.wanted.tree) {
+            self.stack.extend(self.checker.reader.root(self.wanted.tree).await?.map(Placed::root));
+        }
+        while let Some(placed) = self.stack.pop() {
+            if self.is_shared(&placed).await? {
+                continue;
+            }
+            if placed.subtree.level == 0 {
+                return Ok(Some(placed));
+            }
+            let children = self.checker.reader.children(&placed.subtree).await?;
+            self.check_interior(&placed, &children)?;
+            self.stack.extend((0..children.len()).rev().map(|at| placed.child(&children, at)));
+        }
+        Ok(None)
+    }
+
+    fn check_interior(&self, placed: &Placed, children: &[Subtree]) -> Result<()> {
+        let shape = self.checker.repository.shape();
+        let closes = |len: usize| {
+            shape.closes(placed.subtree.level, trailing_zeros(&children[len - 1].node.last_key), len)
+        };
+        let problem = if children[0].node.last_key <= placed.after {
+            "the node's keys do not follow those before it"
+        } else if (1..children.len()).any(closes) {
+            "the node runs past a boundary"
+        } else if !placed.is_last && !closes(children.len()) {
+            "the node ends before a boundary"
+        } else if children.len() == 1 && Some(placed.subtree.node.hash) == self.wanted.tree.root {
+            "the root has only one child"
+        } else {
+            return Ok(());
+        };
+        Err(placed.damaged(problem))
+    }
+
+    async fn is_shared(&self, placed: &Placed) -> Result<bool> {
+        for base in &self.wanted.bases {
+            match self.counterpart(*base, &placed.subtree).await {
+                Ok(Some(was))
+                    if was.subtree == placed.subtree
+                        && was.after >= placed.after
+                        && (placed.is_last || !was.is_last) =>
+                {
+                    return Ok(true);
                 }
-                last_key.clone_from(&leaf.node.last_key);
-                files.extend_from_slice(&sound.files);
-                fresh.push(sound);
-                levels.push_leaf(leaf.node);
-                levels.take_nodes();
+                // Damage to the base only means that it vouches for nothing.
+                Err(error) if !matches!(error.kind, ErrorKind::Missing | ErrorKind::Damaged) => {
+                    return Err(error);
+                }
+                _ => {}
             }
         }
-        known.extend(fresh.into_iter().map(|sound| (sound.node.hash, sound)));
-        if levels.finish().map(|(_, root)| Tree::from(&root)).unwrap_or_default() != tree {
-            return Err(Error::damaged(root_key, "a tree is not the one that its entries build"));
+        Ok(false)
+    }
+
+    /// The subtree of `base`, at the same level if it has one, where the other's last key would be.
+    async fn counterpart(&self, base: Tree, other: &Subtree) -> Result<Option<Placed>> {
+        let (reader, key) = (&self.checker.reader, &other.node.last_key);
+        let Some(root) = reader.root(base).await?.filter(|root| root.node.last_key >= *key) else {
+            return Ok(None);
+        };
+        let mut placed = Placed::root(root);
+        while placed.subtree.level > other.level {
+            let children = reader.children(&placed.subtree).await?;
+            placed = placed.child(&children, children.partition_point(|child| child.node.last_key < *key));
         }
-        Ok(files)
+        Ok(Some(placed))
+    }
+}
+
+impl Checker {
+    /// The leaves that no base vouches for, each checked in its place, and what is wrong on the way to them.
+    pub(super) fn fresh_leaves(
+        &self,
+        trees: Vec<Wanted>,
+    ) -> impl Stream<Item = Checked<Arc<Facts>>> + Send + use<> {
+        let checker = self.clone();
+        let walks = stream::iter(trees).flat_map(move |wanted| {
+            let walk =
+                Walk { checker: checker.clone(), wanted: wanted.into(), is_open: false, stack: Vec::new() };
+            stream::unfold(walk, |mut walk| async move {
+                let placed = walk.next_leaf().await.transpose()?;
+                let (checker, wanted) = (walk.checker.clone(), walk.wanted.clone());
+                let check = Task::spawn(async move { checker.placed_leaf(&wanted, placed?).await });
+                Some((check, walk))
+            })
+        });
+        walks.buffered(2 * at_once()).boxed()
+    }
+
+    pub(super) async fn trees(&self, trees: Vec<Wanted>, problems: &mut Problems) -> Result<()> {
+        let mut leaves = pin!(self.fresh_leaves(trees));
+        while !problems.is_full()
+            && let Some(checked) = leaves.next().await
+        {
+            checked
+                .err()
+                .into_iter()
+                .flat_map(|faults| faults.0)
+                .try_for_each(|fault| problems.add(fault))?;
+        }
+        Ok(())
+    }
+
+    async fn placed_leaf(&self, wanted: &Wanted, placed: Placed) -> Checked<Arc<Facts>> {
+        let node = &placed.subtree.node;
+        let facts = match self.leaf(node.hash).await {
+            Err(mut faults) if wanted.slug.is_some() && faults.0[0].key == keys::node(&node.hash) => {
+                // Without its leaf, all that can be said of a body is whether it is there.
+                let body = self.repository.store().read(&keys::body(&node.hash), Some(0..1)).await;
+                faults.0.extend(body.err());
+                return Err(faults);
+            }
+            checked => checked?,
+        };
+        let closes = self.repository.shape().closes(0, trailing_zeros(&node.last_key), node.count as usize);
+        let problem = if facts.node != *node {
+            return Err(self.repository.misdescribed(node.hash).into());
+        } else if facts.slug != wanted.slug {
+            "the leaf's entries are not of its tree's type"
+        } else if facts.first_key <= placed.after {
+            "the leaf's keys do not follow those before it"
+        } else if !closes && !placed.is_last {
+            "the leaf ends before a boundary"
+        } else {
+            return Ok(facts);
+        };
+        Err(placed.damaged(problem).into())
     }
 }

@@ -1,5 +1,6 @@
 //! The subcommands: each has its arguments and a `run`.
 
+pub mod clone;
 pub mod demo;
 pub mod diff;
 pub mod export;

@@ -26,18 +26,26 @@ pub struct Traffic {
     pub tokens_seen: usize,
 }
 
-/// Sends the publisher's commands through a new proxy.
-pub fn interpose(publisher: &mut Publisher, traffic: Traffic) -> Arc<Mutex<Traffic>> {
-    let traffic = Arc::new(Mutex::new(traffic));
+/// Sends the publisher's commands to `relay`, which gets a client and the server's origin with each request.
+pub fn stand_in<F: Future<Output = Response> + Send + 'static>(
+    publisher: &mut Publisher,
+    relay: impl Fn(reqwest::Client, String, Request) -> F + Clone + Send + Sync + 'static,
+) {
     let listener = publisher.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let server =
         std::mem::replace(&mut publisher.origin, format!("http://{}", listener.local_addr().unwrap()));
     // Making a client installs the TLS provider that reqwest asks for.
     underlay_client::Client::new(server.parse().unwrap()).unwrap();
     let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let shared = traffic.clone();
-    let relay = move |request| relay(http.clone(), server.clone(), shared.clone(), request);
+    let relay = move |request| relay(http.clone(), server.clone(), request);
     publisher.runtime.spawn(axum::serve(listener, axum::Router::new().fallback(relay)).into_future());
+}
+
+/// Sends the publisher's commands through a new proxy.
+pub fn interpose(publisher: &mut Publisher, traffic: Traffic) -> Arc<Mutex<Traffic>> {
+    let traffic = Arc::new(Mutex::new(traffic));
+    let shared = traffic.clone();
+    stand_in(publisher, move |http, server, request| relay(http, server, shared.clone(), request));
     traffic
 }
 

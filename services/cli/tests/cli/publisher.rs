@@ -52,6 +52,11 @@ impl Publisher {
         Self { origin: format!("http://{}", server.addr()), server, runtime, folder }
     }
 
+    /// The server's own, past any proxy.
+    pub fn direct_origin(&self) -> String {
+        format!("http://{}", self.server.addr())
+    }
+
     pub fn token(&self) -> &str {
         self.server.admin_token()
     }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::Command};
 
 use crate::publisher::{Publisher, Ran};
 
-fn shared(name: &str) -> PathBuf {
+pub fn shared(name: &str) -> PathBuf {
     let path = PathBuf::from(std::env::var_os("UNDERLAY_SHARED").expect("UNDERLAY_SHARED is set")).join(name);
     assert!(path.exists(), "{} is missing", path.display());
     path

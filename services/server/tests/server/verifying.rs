@@ -85,12 +85,13 @@ async fn a_leaf_with_right_hashes_but_wrong_boundaries_is_refused() {
     let types =
         [("Item".parse().unwrap(), TypeTree { schema, tree: Tree::from(&leaf.as_child(hash)) })].into();
     let root = Root::new(None, Set { types, files: Tree::default() }, None);
-    let semver = Semver { major: 9, minor: 0, patch: 0 };
+    let semver = Semver { major: 1, minor: 2, patch: 0 };
     let third = SigningKey::from_seed([7; 32]).sign(Statement {
         seq: 3,
         prev: Some(entry.hash()),
         version_hash: root.hash(),
         semver,
+        base_semver: Some(entry.semver),
         ..(*entry).clone()
     });
     objects.extend([
