@@ -26,6 +26,8 @@ enum Scenario {
     Latency,
     /// From 5,500,000 to 55,000,000 records in 10,000-line batches
     Scale,
+    /// Eight concurrent pushes of 2,500,000 records, and 200 of 10,000, against a single push
+    Load,
     /// One-record commits, idle and beside a large commit
     Fairness,
 }
@@ -76,6 +78,7 @@ async fn main() -> Result<()> {
             Scenario::Workers => scenarios::scaled::workers(&bench).await?,
             Scenario::Latency => scenarios::scaled::latency(&bench).await?,
             Scenario::Scale => scenarios::scaled::scale(&bench).await?,
+            Scenario::Load => scenarios::load::load(&bench)?,
             Scenario::Fairness => scenarios::scaled::fairness(&bench).await?,
         }
     }

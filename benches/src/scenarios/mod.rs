@@ -1,6 +1,7 @@
 //! What is measured. Each scenario prints a Markdown table.
 
 pub mod embedded;
+pub mod load;
 pub mod scaled;
 
 fn table(title: &str, columns: &[&str]) {

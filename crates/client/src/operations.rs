@@ -13,6 +13,13 @@ impl Client {
         self.json(|| self.request(Method::GET, self.origin().api(route.iter().copied())).query(query)).await
     }
 
+    /// Fails unless the server's database and store answer.
+    pub async fn check_ready(&self) -> Result<()> {
+        let mut url = self.origin().api([]);
+        url.set_path("readyz");
+        self.bytes(|| self.request(Method::GET, url.clone()), 0).await.map(drop)
+    }
+
     /// One page, newest first.
     pub async fn sessions(&self, query: &SessionsQuery) -> Result<Vec<SessionSummary>> {
         self.look(&["sessions"], query).await

@@ -47,6 +47,9 @@ pub enum Failure {
     /// With `--json`, the command has printed its own object already.
     #[error("{0}")]
     Unsound(String),
+    /// Some of the work failed. As for `Unsound`, the command has printed its own object.
+    #[error("{0}")]
+    Incomplete(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -171,6 +174,7 @@ pub fn report(error: &anyhow::Error, context: &Context) -> ExitCode {
         ),
         (_, Some(Failure::NotFound(_))) => (Exit::Access, Vec::new()),
         (_, Some(Failure::Unsound(_))) => (Exit::Unsound, Vec::new()),
+        (_, Some(Failure::Incomplete(_))) => (Exit::Other, Vec::new()),
         (Some(error), _) => judge_client(error),
         (None, None) => clone.map_or((Exit::Other, Vec::new()), judge_clone),
     };
@@ -178,7 +182,7 @@ pub fn report(error: &anyhow::Error, context: &Context) -> ExitCode {
         hints.push("--dry-run lists every problem");
     }
     let message = format!("{error:#}");
-    if context.json && !matches!(own, Some(Failure::Unsound(_))) {
+    if context.json && !matches!(own, Some(Failure::Unsound(_) | Failure::Incomplete(_))) {
         let mut body = json!({"error": message, "hints": hints, "exitCode": exit as u8});
         if let Some(Error::Input { count, first }) = client {
             (body["problemCount"], body["problems"]) = (json!(count), json!(first));

@@ -5,8 +5,10 @@ mod context;
 mod credentials;
 mod failure;
 mod generate;
+mod load;
 mod location;
 mod progress;
+mod serial;
 mod terminal;
 
 use std::process::ExitCode;
@@ -61,11 +63,15 @@ enum Command {
     Pull(clone::Pull),
     /// Check a folder, a bucket or a collection, and name what is missing or damaged
     Verify(verify::Verify),
+    /// Run concurrent pushes against a server, check every hash, and report how it coped
+    Load(commands::load::Load),
+    /// Ask a server whether its database and store answer
+    Ready(commands::ready::Ready),
     /// Store a token for a server
     Login(login::Login),
     /// Forget a server's token
     Logout(login::Logout),
-    /// Manage a server's owners, tokens, collections and takedowns
+    /// Manage a server's owners, tokens, collections, sessions, jobs and takedowns
     #[command(subcommand)]
     Admin(underlay_admin::Command),
     #[command(flatten)]
@@ -90,6 +96,8 @@ impl Command {
             Self::Clone(command) => command.run(context).await,
             Self::Pull(command) => command.run(context).await,
             Self::Verify(command) => command.run(context).await,
+            Self::Load(command) => command.run(context).await,
+            Self::Ready(command) => command.run(context).await,
             Self::Login(command) => command.run(context).await,
             Self::Logout(command) => command.run(context),
             Self::Admin(command) => {

@@ -13,23 +13,17 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde_json::json;
 use underlay_client::{Client, Outcome, Push, Schemas, Transfer};
-use underlay_protocol::{
-    RecordHash, Root, SchemaHash, Set, TypeTree, VersionHash,
-    json::{Rules, Tape, canonicalize},
-    record::Record,
-    tree::{Shape, TreeBuilder},
-};
 use underlay_server::{Server, Settings};
 use underlay_wire::{CommitResult, RangeJob};
 
 use crate::{
     context::Context,
     failure::Failure,
-    generate::{Generator, SCHEMA, TYPE},
+    generate::{Generator, Order, SCHEMA, TYPE},
+    serial::version_hashes,
     terminal::{count, table},
 };
 
-const GENERATOR: Generator = Generator { seed: 1 };
 const BLOCK: usize = 4096;
 
 #[derive(clap::Args)]
@@ -55,8 +49,9 @@ impl Demo {
     async fn run_in(&self, folder: &Path, context: &Context) -> Result<()> {
         let (records, input) = (self.records, folder.join("records.ndjson"));
         context.progress.note(format_args!("Generating {}", count(records.into(), "record")));
+        let generator = Generator { seed: 1, records, line_bytes: 0, revise_every: 1 };
         let file = File::create(&input)?;
-        tokio::task::spawn_blocking(move || write_records(records, file))
+        tokio::task::spawn_blocking(move || write_records(generator, file))
             .await?
             .context("cannot write the records")?;
 
@@ -72,7 +67,7 @@ impl Demo {
         context.progress.finish();
 
         context.progress.note("Building the same records serially");
-        let serial = tokio::task::spawn_blocking(move || serial_root(records)).await??;
+        let serial = tokio::task::spawn_blocking(move || version_hashes(generator, 1)).await??[0];
         let ranges = context.progress.commit().map(|commit| commit.ranges).unwrap_or_default();
         let (seconds, is_equal) = (elapsed.as_secs_f64(), serial == result.hash);
         let rate = (f64::from(records) / seconds) as u64;
@@ -117,38 +112,16 @@ async fn push(server: &Server, input: &Path, context: &Context) -> Result<(Commi
     }
 }
 
-fn lines(numbers: impl Iterator<Item = u32>) -> String {
-    let mut text = String::new();
-    numbers.for_each(|number| GENERATOR.write_line(number, &mut text));
-    text
-}
-
-fn write_records(records: u32, mut file: File) -> std::io::Result<()> {
-    let starts: Vec<u32> = (0..records).step_by(BLOCK).collect();
+fn write_records(generator: Generator, mut file: File) -> std::io::Result<()> {
+    let block = |&start: &u32| {
+        generator.lines(0, generator.numbers(0, Order::Scattered, (start..generator.records).take(BLOCK)))
+    };
+    let starts: Vec<u32> = (0..generator.records).step_by(BLOCK).collect();
     for round in starts.chunks(64) {
-        let blocks: Vec<_> = round.par_iter().map(|&start| lines((start..records).take(BLOCK))).collect();
+        let blocks: Vec<_> = round.par_iter().map(block).collect();
         blocks.iter().try_for_each(|block| file.write_all(block.as_bytes()))?;
     }
     Ok(())
-}
-
-/// The version hash from one pass over the records in key order, with none of the server's code.
-fn serial_root(records: u32) -> Result<VersionHash> {
-    let mut numbers: Vec<u32> = (0..records).collect();
-    numbers.sort_unstable_by_key(|&number| GENERATOR.key(number));
-    let (mut builder, mut tape, mut canonical) =
-        (TreeBuilder::new(Shape::V2), Tape::default(), String::new());
-    for block in numbers.chunks(BLOCK) {
-        for line in lines(block.iter().copied()).lines() {
-            let record = Record::parse(&mut tape, line.as_bytes(), Rules::Pushed)?;
-            canonical.clear();
-            record.write_canonical(&mut canonical)?;
-            builder.push(record.key.id, Some(&RecordHash::of(canonical.as_bytes())), canonical.len() as u64);
-        }
-    }
-    let schema = SchemaHash::of(canonicalize(SCHEMA.as_bytes(), Rules::Pushed)?.as_bytes());
-    let types = [(TYPE.parse()?, TypeTree { schema, tree: builder.finish() })].into();
-    Ok(Root::new(None, Set { types, ..Set::default() }, None).hash())
 }
 
 fn range_table(ranges: &[RangeJob]) -> Vec<String> {

@@ -20,6 +20,11 @@ fn an_operator_sets_up_an_owner_who_publishes_and_is_cut_off() {
     assert!(changed["visibility"] == "public" && changed["description"].is_null());
     assert!(out("admin collection show @birds").contains("v1.0.0"));
 
+    let sessions = with_token("admin session list @birds").expect(0, &[]).out;
+    assert!(sessions.contains("lab/birds   committed  3") && sessions.ends_with("v1.0.0\n"), "{sessions}");
+    with_token(&format!("admin session list {origin}")).expect(5, &["Only the operator"]);
+    assert_eq!(out(&format!("ready {origin}")), "Ready\n");
+
     let withheld = operator.json("admin takedown record @birds T 1 --reason order");
     with_token("get @birds T 1").expect(1, &["withheld"]);
     out(&format!("admin takedown file {origin} sha256:{}", "0".repeat(64)));

@@ -6,6 +6,7 @@ mod admin;
 mod copies;
 mod habits;
 mod inputs;
+mod load;
 mod processes;
 mod proxy;
 mod publisher;

@@ -21,6 +21,10 @@ pub struct Traffic {
     pub uploads_allowed: Option<usize>,
     /// This many uploads get a 429 first.
     pub busy: usize,
+    /// Each upload of records loses its first line on the way.
+    pub loses_a_line: bool,
+    /// Uploads of records get a 422 with this message.
+    pub refusal: Option<&'static str>,
     pub uploads: Vec<HeaderMap>,
     pub sessions: usize,
     pub tokens_seen: usize,
@@ -55,8 +59,8 @@ async fn relay(
     traffic: Arc<Mutex<Traffic>>,
     request: Request,
 ) -> Response {
-    let (head, body) = request.into_parts();
-    let body = to_bytes(body, usize::MAX).await.unwrap();
+    let (mut head, body) = request.into_parts();
+    let mut body = to_bytes(body, usize::MAX).await.unwrap();
     let opens = head.uri.path().ends_with("/push");
     let plain = {
         let mut traffic = traffic.lock();
@@ -69,6 +73,14 @@ async fn relay(
             }
             if traffic.uploads_allowed.is_some_and(|allowed| traffic.uploads.len() >= allowed) {
                 return StatusCode::SERVICE_UNAVAILABLE.into_response();
+            }
+            if let Some(error) = traffic.refusal {
+                return (StatusCode::UNPROCESSABLE_ENTITY, serde_json::json!({ "error": error }).to_string())
+                    .into_response();
+            }
+            if traffic.loses_a_line {
+                body = body.slice(body.iter().position(|&byte| byte == b'\n').unwrap() + 1..);
+                head.headers.remove("content-length");
             }
             traffic.uploads.push(head.headers.clone());
         }

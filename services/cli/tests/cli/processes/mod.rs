@@ -8,4 +8,6 @@ mod embedded;
 mod failover;
 mod lifecycle;
 mod process;
+mod steering;
+mod telemetry;
 mod workload;

@@ -5,8 +5,11 @@ use std::{
     net::SocketAddr,
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
+    sync::Arc,
+    thread::JoinHandle,
 };
 
+use parking_lot::Mutex;
 use underlay_testkit::{http::Client, wait::eventually};
 
 pub const TOKEN: &str = "ul_operator";
@@ -51,6 +54,8 @@ pub fn serve_on_mount(arguments: &[&str], folder: &Path) -> Command {
 
 pub struct Process {
     child: Child,
+    log: Arc<Mutex<String>>,
+    logger: JoinHandle<()>,
     pub addr: SocketAddr,
     pub client: Client,
 }
@@ -58,15 +63,25 @@ pub struct Process {
 impl Process {
     pub async fn start(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (id, log) = (child.id(), BufReader::new(child.stderr.take().unwrap()));
+        let (id, errors) = (child.id(), BufReader::new(child.stderr.take().unwrap()));
         // Through `eprintln`, so that it shows only if the test fails.
-        std::thread::spawn(move || {
-            log.lines().map_while(Result::ok).for_each(|line| eprintln!("[{id}] {line}"))
+        let log = Arc::new(Mutex::new(String::new()));
+        let kept = log.clone();
+        let logger = std::thread::spawn(move || {
+            for line in errors.lines().map_while(Result::ok) {
+                eprintln!("[{id}] {line}");
+                kept.lock().push_str(&(line + "\n"));
+            }
         });
         let mut output = BufReader::new(child.stdout.take().unwrap()).lines();
         let first = tokio::task::spawn_blocking(move || output.next()).await.unwrap();
         let addr = first.expect("the server starts").unwrap().rsplit('/').next().unwrap().parse().unwrap();
-        Self { child, addr, client: Client::new(addr, TOKEN) }
+        Self { child, log, logger, addr, client: Client::new(addr, TOKEN) }
+    }
+
+    /// Its standard error so far. After `exit`, all of it.
+    pub fn log(&self) -> String {
+        self.log.lock().clone()
     }
 
     pub fn id(&self) -> u32 {
@@ -90,6 +105,7 @@ impl Process {
     }
 
     pub async fn exit(&mut self) -> ExitStatus {
+        underlay_testkit::wait::until("its log ends", async || self.logger.is_finished()).await;
         let child = std::cell::RefCell::new(&mut self.child);
         eventually("the process ends", async || child.borrow_mut().try_wait().unwrap()).await
     }

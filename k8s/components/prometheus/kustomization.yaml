@@ -1,0 +1,4 @@
+# Lets a Prometheus in the namespace `monitoring` scrape every pod. It needs the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [scraping.yaml]
