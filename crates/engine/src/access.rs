@@ -160,8 +160,13 @@ impl Engine {
         if Some(digest) == self.operator_token {
             return Ok(Caller::Operator);
         }
+        self.holder_of(self.catalog.token_with_digest(&digest.hex()).await?)
+    }
+
+    /// Refuses a token that does not work now.
+    pub(crate) fn holder_of(&self, grant: Option<Grant>) -> Result<Caller> {
         let refuse = |why| Err(Error::refused(401, format!("The token {why}")));
-        match self.catalog.token_with_digest(&digest.hex()).await? {
+        match grant {
             None => refuse("is not valid"),
             Some(grant) if grant.token.revoked_at.is_some() => refuse("was revoked"),
             Some(grant) if grant.token.expires_at.is_some_and(|at| at <= self.catalog.now()) => {

@@ -8,7 +8,10 @@ use underlay_protocol::{CollectionId, Handle};
 use underlay_wire::{Account, CreateAccount, CreateToken, CreatedToken, ListQuery, Role, Token, TokenId};
 
 use crate::{
-    Caller, Engine, Error, Operator, Result, TokenDigest, collections::check_text, random_bytes, read::Cap,
+    Caller, Engine, Error, Operator, Result, TokenDigest,
+    collections::{check_handle, check_text},
+    random_bytes,
+    read::Cap,
 };
 
 const MAX_TOKEN_SECONDS: u64 = 100 * 366 * 24 * 3600;
@@ -27,6 +30,7 @@ fn token_scope(caller: &Caller, owner: &Handle) -> Result<Option<CollectionId>> 
 impl Engine {
     pub async fn create_account(&self, _: Operator, request: CreateAccount) -> Result<Account> {
         let CreateAccount { handle, name } = request;
+        check_handle(&handle)?;
         check_text("name", name.as_deref(), 1024)?;
         let created =
             self.catalog.create_account(&handle, name.as_deref().unwrap_or(handle.as_str())).await?;

@@ -23,6 +23,16 @@ pub(crate) fn check_text(name: &str, text: Option<&str>, max_bytes: usize) -> Re
     }
 }
 
+/// An owner's page is `/<handle>`, and the server's own paths start with these.
+pub const RESERVED_HANDLES: [&str; 4] = ["api", "healthz", "metrics", "readyz"];
+
+pub(crate) fn check_handle(handle: &Handle) -> Result<()> {
+    if RESERVED_HANDLES.contains(&handle.as_str()) {
+        return Err(Error::refused(400, format!("The handle {handle} is one of the server's own paths")));
+    }
+    Ok(())
+}
+
 fn check_texts(name: Option<&str>, description: Option<&str>) -> Result<()> {
     check_text("name", name, 1024)?;
     check_text("description", description, 64 << 10)
@@ -33,6 +43,7 @@ pub(crate) fn slug_taken(owner: impl Display, slug: impl Display) -> Error {
 }
 
 pub(crate) fn new_collection(owner: Handle, request: CreateCollection) -> Result<NewCollection> {
+    check_handle(&owner)?;
     check_texts(request.name.as_deref(), request.description.as_deref())?;
     Ok(NewCollection {
         owner,

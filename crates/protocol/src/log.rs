@@ -151,6 +151,11 @@ impl Entry {
         &self.signed.key_id
     }
 
+    /// In base64url.
+    pub fn signature(&self) -> &str {
+        &self.sig
+    }
+
     pub fn hash(&self) -> EntryHash {
         EntryHash::of(to_canonical(self).as_bytes())
     }

@@ -24,7 +24,9 @@ impl IntoResponse for ApiError {
             tracing::error!(%error, "a request failed");
         }
         let status = StatusCode::from_u16(body.status_code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, Json(body)).into_response();
+        let mut response = (status, Json(&body)).into_response();
+        // For the web pages, which say it their own way.
+        response.extensions_mut().insert(body);
         if let Some(wait) = error.retry_after() {
             response.headers_mut().insert(header::RETRY_AFTER, wait.as_secs().into());
         }

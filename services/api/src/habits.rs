@@ -41,8 +41,12 @@ async fn stamp(request: Request, next: Next) -> Response {
 
 /// Downloads go as they are, so that their lengths and ranges hold.
 fn is_text(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
-    let is_json = |value: &HeaderValue| value == "application/json" || value == "application/x-ndjson";
-    headers.get(CONTENT_TYPE).is_some_and(is_json) && !headers.contains_key(CONTENT_DISPOSITION)
+    let shrinks = |value: &HeaderValue| {
+        value == "application/json"
+            || value == "application/x-ndjson"
+            || value.as_bytes().starts_with(b"text/")
+    };
+    headers.get(CONTENT_TYPE).is_some_and(shrinks) && !headers.contains_key(CONTENT_DISPOSITION)
 }
 
 pub fn apply(router: Router) -> Router {
@@ -54,8 +58,13 @@ pub fn apply(router: Router) -> Router {
         .expose_headers(Any)
         .vary([])
         .max_age(Duration::from_secs(86_400));
+    common(router.layer(cors))
+}
+
+/// All but CORS, which is not for answers that a cookie can change.
+pub fn common(router: Router) -> Router {
     let compression = CompressionLayer::new()
         .quality(CompressionLevel::Fastest)
         .compress_when(SizeAbove::new(1024).and(is_text));
-    router.layer(compression).layer(cors).layer(middleware::from_fn(stamp))
+    router.layer(compression).layer(middleware::from_fn(stamp))
 }

@@ -1,11 +1,12 @@
 //! A running server: an API, a worker, or both.
 
-use std::{net::SocketAddr, path::Path, time::Duration};
+use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use underlay_api::shared::Limiter;
 use underlay_catalog::Catalog;
 use underlay_engine::{Engine, Parts, TokenDigest};
 use underlay_protocol::log::SigningKey;
@@ -126,7 +127,9 @@ impl Server {
     pub fn start(engine: Engine, listener: TcpListener, roles: Roles, settings: &Settings) -> Result<Self> {
         let addr = listener.local_addr()?;
         let router = if roles.api {
-            underlay_api::router(engine.clone())
+            let limiter = Arc::new(Limiter::default());
+            underlay_api::router(engine.clone(), limiter.clone())
+                .merge(underlay_web::router(engine.clone(), limiter))
         } else {
             underlay_api::health_router(engine.clone())
         };

@@ -1,8 +1,8 @@
 //! The difference between two versions, with the new data.
 
-use futures::{TryStreamExt, future::ready};
+use futures::{Stream, TryStreamExt, future::ready};
 use underlay_protocol::Metadata;
-use underlay_repository::read::{Change, Moves, Selection, View};
+use underlay_repository::read::{Change, Moves, Position, Selection, View};
 use underlay_wire::{ChangeKind, Diff, DiffMeta, DiffQuery, DiffRecord, VersionRef};
 
 use super::{
@@ -24,7 +24,7 @@ async fn describe(change: Change) -> Result<(ChangeKind, DiffRecord)> {
     Ok((kind, DiffRecord { id: item.id().into_owned(), slug: item.slug().to_owned(), data }))
 }
 
-async fn meta(base: Option<&View>, view: &View, count_files: bool) -> Result<DiffMeta> {
+pub(super) async fn meta(base: Option<&View>, view: &View, count_files: bool) -> Result<DiffMeta> {
     let metadata = |view| View::snapshot(view).metadata.as_ref().map(Metadata::as_str);
     let mut meta = DiffMeta {
         schema_changed: base.map(View::types).unwrap_or_default() != view.types(),
@@ -41,6 +41,19 @@ async fn meta(base: Option<&View>, view: &View, count_files: bool) -> Result<Dif
     Ok(meta)
 }
 
+/// The changes after a place, without those to content that is withheld.
+pub(super) fn shown_changes(
+    base: Option<&View>,
+    view: &View,
+    after: Option<Position>,
+) -> impl Stream<Item = Result<Change>> {
+    let changes = view.changes(base, &Selection { slug: None, after }, Moves::Ignore);
+    changes.map_err(Error::from).try_filter(|change| {
+        let item = change.latest().first();
+        ready(!view.hides(item.slug(), &item.id()))
+    })
+}
+
 impl Engine {
     pub async fn diff(&self, access: &Access, version: VersionRef, query: DiffQuery) -> Result<Diff> {
         let (limit, after) = (Cap::RECORDS.apply(query.limit)?, read_cursor(query.cursor.as_deref())?);
@@ -50,12 +63,7 @@ impl Engine {
         let meta = meta(base.as_ref(), &view, after.is_none()).await?;
 
         let mut pager = Pager::new(limit);
-        let changes = view.changes(base.as_ref(), &Selection { slug: None, after }, Moves::Ignore);
-        let shown = changes.map_err(Error::from).try_filter(|change| {
-            let item = change.latest().first();
-            ready(!view.hides(item.slug(), &item.id()))
-        });
-        let page = shown.try_take_while(|change| {
+        let page = shown_changes(base.as_ref(), &view, after).try_take_while(|change| {
             let item = change.latest().first();
             ready(Ok(pager.takes(item, if matches!(change, Change::Removed(_)) { 0 } else { item.size() })))
         });

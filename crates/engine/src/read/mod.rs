@@ -1,5 +1,6 @@
 //! Reading a collection. Every read opens its version here, with only the sets that its [`Access`] allows.
 
+pub mod browse;
 mod bulk;
 mod diff;
 mod export;

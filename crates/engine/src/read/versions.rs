@@ -41,6 +41,11 @@ impl Engine {
         Ok(rows.into_iter().rev().map(|row| summarize(access, row)).collect())
     }
 
+    /// It reads only the catalog.
+    pub async fn summarize_version(&self, access: &Access, version: VersionRef) -> Result<Option<Summary>> {
+        Ok(self.catalog.version(access.collection_id(), version).await?.map(|row| summarize(access, row)))
+    }
+
     pub(super) async fn schema_texts(&self, view: &View) -> Result<BTreeMap<TypeSlug, Box<RawValue>>> {
         let read = |(slug, hash)| async move {
             let text = self.repository.read_schema(hash).await?;

@@ -1,15 +1,15 @@
 //! The handlers, grouped by the middleware that they need. Adding one here adds it to the OpenAPI document.
 
 mod accounts;
-mod bulk;
+pub mod bulk;
 mod collections;
-mod files;
+pub mod files;
 pub mod health;
 mod operations;
 mod push;
 mod records;
 mod takedowns;
-mod uploads;
+pub mod uploads;
 mod versions;
 
 use underlay_engine::Engine;

@@ -4,7 +4,7 @@ use axum::{
     Json,
     extract::{FromRequestParts, State},
     http::{
-        StatusCode,
+        HeaderMap, StatusCode,
         header::{ETAG, HOST},
         request::Parts,
         uri::Authority,
@@ -37,17 +37,23 @@ pub struct SecretQuery {
 }
 
 /// Where the caller reaches this API. It only goes back to that caller, so their headers can be believed.
-pub struct Origin(String);
+pub struct Origin(pub String);
 
 impl FromRequestParts<Engine> for Origin {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self> {
+        Self::of(&parts.headers, engine)
+    }
+}
+
+impl Origin {
+    pub fn of(headers: &HeaderMap, engine: &Engine) -> Result<Self> {
         if let Some(url) = &engine.settings().http.public_url {
             return Ok(Self(url.trim_end_matches('/').into()));
         }
-        let is_tls = parts.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-        let host = parts.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let is_tls = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let host = host.ok_or_else(|| Error::refused(400, "The Host header is missing or malformed"))?;
         Ok(Self(format!("{}://{host}", if is_tls { "https" } else { "http" })))
     }
