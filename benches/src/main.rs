@@ -30,6 +30,8 @@ enum Scenario {
     Load,
     /// One-record commits, idle and beside a large commit
     Fairness,
+    /// The first and last web pages of 5,500,000 records, and the pages of 8 MB records
+    Pages,
 }
 
 #[derive(Parser)]
@@ -79,6 +81,7 @@ async fn main() -> Result<()> {
             Scenario::Latency => scenarios::scaled::latency(&bench).await?,
             Scenario::Scale => scenarios::scaled::scale(&bench).await?,
             Scenario::Load => scenarios::load::load(&bench)?,
+            Scenario::Pages => scenarios::pages::pages(&bench).await?,
             Scenario::Fairness => scenarios::scaled::fairness(&bench).await?,
         }
     }

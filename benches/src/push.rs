@@ -15,7 +15,7 @@ pub const LARGE_BATCHES: usize = 250_000;
 
 /// A collection, reached through one or more APIs in turn.
 pub struct Collection {
-    http: reqwest::Client,
+    pub http: reqwest::Client,
     urls: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ impl Collection {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
         send(
             http.post(format!("{}/api/accounts/bench/collections", origins[0]))
-                .json(&json!({ "slug": slug })),
+                .json(&json!({ "slug": slug, "public": true })),
         )
         .await?;
         Ok(Self {

@@ -104,6 +104,7 @@ CREATE TABLE sessions (
     uploads BIGINT NOT NULL DEFAULT 0,
     records_received BIGINT NOT NULL DEFAULT 0,
     bytes_received BIGINT NOT NULL DEFAULT 0,
+    last_upload_at BIGINT,
     attempt BIGINT NOT NULL DEFAULT 0, -- how many times it has been committed
     commit_started_at BIGINT,
     trace TEXT, -- the traceparent of the request that asked for the commit

@@ -2,6 +2,7 @@
 
 pub mod embedded;
 pub mod load;
+pub mod pages;
 pub mod scaled;
 
 fn table(title: &str, columns: &[&str]) {

@@ -28,6 +28,8 @@ fn equals<T>(column: &str, number: u8, value: &Option<T>) -> String {
 
 fn session_summary(row: &Row, now: Timestamp) -> Result<SessionSummary> {
     let session = Session::from_row(row, now)?;
+    let ranges = Units { done: row.get("ranges_done")?, total: row.get("ranges")? };
+    let phase = session.phase(ranges.total > 0, row.get::<u64>("assemblies")? > 0);
     Ok(SessionSummary {
         id: session.id,
         collection_id: session.collection,
@@ -38,12 +40,14 @@ fn session_summary(row: &Row, now: Timestamp) -> Result<SessionSummary> {
         records_received: session.records_received,
         bytes_received: row.get("bytes_received")?,
         attempts: session.attempt,
-        ranges: Units { done: row.get("ranges_done")?, total: row.get("ranges")? },
+        phase: (session.attempt > 0).then_some(phase),
+        ranges,
         can_retry: session.can_retry(),
         // Until the log and head are written, the version is not acknowledged.
         result: session.result.filter(|_| session.state == SessionState::Committed),
         error: session.error,
         created_at: session.created_at,
+        last_upload_at: row.optional("last_upload_at")?,
         commit_started_at: session.commit_started_at,
         ended_at: row.optional("ended_at")?,
         expires_at: session.expires_at,
@@ -75,12 +79,14 @@ impl Catalog {
         limit: u64,
         offset: u64,
     ) -> Result<Vec<SessionSummary>> {
-        const RANGES: &str = "SELECT COUNT(*) FROM work w WHERE w.session_id = page.id AND w.kind = 'range' AND w.round = page.attempt";
+        const JOBS: &str =
+            "SELECT COUNT(*) FROM work w WHERE w.session_id = page.id AND w.round = page.attempt AND w.kind";
         let SessionFilter { id, collection, state } = filter;
         let wanted =
             [equals("s.id", 2, id), equals("s.collection_id", 3, collection), equals(STATE, 4, state)];
         let sql = format!(
-            "SELECT page.*, ({RANGES}) AS ranges, ({RANGES} AND w.state = 'done') AS ranges_done FROM (
+            "SELECT page.*, ({JOBS} = 'range') AS ranges, ({JOBS} = 'range' AND w.state = 'done') AS ranges_done,
+                    ({JOBS} = 'assemble') AS assemblies FROM (
                  SELECT s.*, c.slug, o.handle FROM sessions s
                  JOIN collections c ON c.id = s.collection_id JOIN owners o ON o.id = c.owner_id
                  WHERE c.deleted_at IS NULL AND $1 IS NOT NULL AND {} ORDER BY s.id DESC LIMIT $5 OFFSET $6

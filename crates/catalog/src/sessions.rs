@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use underlay_protocol::{CollectionId, Timestamp};
-use underlay_wire::{CommitResult, ErrorBody, SessionId, SessionState};
+use underlay_wire::{CommitResult, ErrorBody, Phase, SessionId, SessionState};
 
 use crate::{
     Catalog, JobState, Json, Lease, Result,
@@ -56,6 +56,17 @@ impl Session {
     /// Whether its commit failed for a cause that may pass.
     pub fn can_retry(&self) -> bool {
         self.is_live && self.state == SessionState::Failed
+    }
+
+    /// How far its latest commit has come, given which jobs that has.
+    pub fn phase(&self, has_ranges: bool, has_assembly: bool) -> Phase {
+        match self.state {
+            SessionState::Committed => Phase::Done,
+            _ if self.result.is_some() => Phase::Publishing,
+            _ if has_assembly => Phase::Assembling,
+            _ if has_ranges => Phase::Building,
+            _ => Phase::Planning,
+        }
     }
 
     pub(crate) fn from_row(row: &Row, now: Timestamp) -> Result<Self> {

@@ -51,8 +51,8 @@ impl Catalog {
         .await?;
         db.run(
             "UPDATE sessions SET uploads = uploads + 1, records_received = records_received + $2, bytes_received = bytes_received + $4,
-             live_until = $3, expires_at = $3 WHERE id = $1",
-            &[&id, &if upload.records { upload.lines } else { 0 }, &(self.now() + upload.idle), &upload.bytes],
+             live_until = $3, expires_at = $3, last_upload_at = $5 WHERE id = $1",
+            &[&id, &if upload.records { upload.lines } else { 0 }, &(self.now() + upload.idle), &upload.bytes, &self.now()],
         )
         .await?;
         session.uploads += 1;

@@ -24,7 +24,7 @@ pub(crate) fn check_text(name: &str, text: Option<&str>, max_bytes: usize) -> Re
 }
 
 /// An owner's page is `/<handle>`, and the server's own paths start with these.
-pub const RESERVED_HANDLES: [&str; 4] = ["api", "healthz", "metrics", "readyz"];
+pub const RESERVED_HANDLES: [&str; 3] = ["api", "healthz", "readyz"];
 
 pub(crate) fn check_handle(handle: &Handle) -> Result<()> {
     if RESERVED_HANDLES.contains(&handle.as_str()) {

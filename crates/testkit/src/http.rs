@@ -80,6 +80,14 @@ impl Client {
         Self { token: token.map(str::to_owned), ..self.clone() }
     }
 
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.origin));
         self.token.iter().fold(request, RequestBuilder::bearer_auth)

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use underlay_protocol::{CollectionId, CollectionSlug, Handle, Timestamp, uuid_type};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{CommitResult, ErrorBody, JobState, SessionId, SessionState, Units};
+use crate::{CommitResult, ErrorBody, JobState, Phase, SessionId, SessionState, Units};
 
 uuid_type!(JobId, "a job id");
 
@@ -45,6 +45,8 @@ pub struct SessionSummary {
     pub bytes_received: u64,
     /// How many times it has been committed.
     pub attempts: u64,
+    /// How far its latest commit has come.
+    pub phase: Option<Phase>,
     /// The range jobs of its latest commit. An undivided commit has none.
     pub ranges: Units,
     /// Whether it failed in a way that committing it again may cure.
@@ -52,6 +54,7 @@ pub struct SessionSummary {
     pub result: Option<CommitResult>,
     pub error: Option<ErrorBody>,
     pub created_at: Timestamp,
+    pub last_upload_at: Option<Timestamp>,
     /// When its latest commit was asked for.
     pub commit_started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,

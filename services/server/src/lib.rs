@@ -9,6 +9,6 @@ mod services;
 mod settings;
 mod watching;
 
-pub use command::Command;
+pub use command::{Command, stop_signal};
 pub use server::{Roles, Server};
 pub use settings::Settings;

@@ -30,6 +30,20 @@ pub fn size(bytes: u64) -> String {
     format!("{}\u{a0}{unit}", digits.trim_end_matches(".0"))
 }
 
+/// "350 ms", "12.5 s", "3 min 20 s", "2 h".
+pub fn duration(millis: u64) -> String {
+    let both = |large, large_unit, small, small_unit| match small {
+        0 => format!("{large}\u{a0}{large_unit}"),
+        _ => format!("{large}\u{a0}{large_unit} {small}\u{a0}{small_unit}"),
+    };
+    match millis / 1000 {
+        0 if millis > 0 => format!("{millis}\u{a0}ms"),
+        0..60 => format!("{}\u{a0}s", (millis / 100) as f64 / 10.0),
+        seconds @ 60..3600 => both(seconds / 60, "min", seconds % 60, "s"),
+        seconds => both(seconds / 3600, "h", seconds / 60 % 60, "min"),
+    }
+}
+
 /// "+12", "−3", or nothing for no change.
 pub fn change(before: u64, after: u64, spell: fn(u64) -> String) -> String {
     match after.cmp(&before) {

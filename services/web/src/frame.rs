@@ -22,6 +22,7 @@ pub enum Tab {
     Schemas,
     Files,
     Versions,
+    Pushes,
 }
 
 pub struct Frame {
@@ -94,9 +95,11 @@ impl Frame {
             (Tab::Files, "Files", links.page("/files"), version.map(|version| version.file_count)),
             (Tab::Versions, "Versions", links.common("/versions"), Some(self.collection.version_count)),
         ];
+        let pushes =
+            self.access.overseer().ok().map(|_| (Tab::Pushes, "Pushes", links.common("/pushes"), None));
         html! {
             nav.tabs aria-label="Collection" {
-                @for (tab, name, href, count) in tabs {
+                @for (tab, name, href, count) in tabs.into_iter().chain(pushes) {
                     a href=(href) aria-current=[(tab == current).then_some("page")] {
                         (name)
                         @if let Some(count @ 1..) = count { " " span.count { (number(count)) } }

@@ -53,6 +53,7 @@ impl Visit {
                 .map_or(token.owner.to_string(), |slug| format!("{}/{slug}", token.owner))
         });
         html! {
+            @if self.caller == Caller::Operator { a href="/-/operations" { "Operations" } }
             @if self.is_signed_in() {
                 form method="post" action="/-/sign-out" {
                     span.who title="Signed in" { (name) }

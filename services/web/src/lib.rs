@@ -39,6 +39,8 @@ fn collection_routes() -> Routes {
     let others = [
         ("/versions", get(pages::versions::show)),
         ("/diff", get(pages::diff::show)),
+        ("/pushes", get(pages::pushes::show)),
+        ("/pushes/{session}", get(pages::push::show)),
         ("/files/{hash}", get(get_file)),
         ("/export", get(export)),
     ];
@@ -51,6 +53,7 @@ fn site_routes() -> Routes {
     let routes = [
         ("/", get(pages::home::show)),
         ("/{owner}", get(pages::home::show_owner)),
+        ("/-/operations", get(pages::operations::show)),
         ("/-/sign-in", get(pages::sign_in::show).post(pages::sign_in::submit)),
         ("/-/sign-out", post(pages::sign_in::leave)),
     ];

@@ -56,10 +56,14 @@ pub struct Links {
 
 impl Links {
     pub fn of(collection: &Collection) -> Self {
-        match collection.owner.handle.as_deref().filter(|handle| !RESERVED_HANDLES.contains(handle)) {
-            Some(owner) => Self { base: format!("/{owner}/{}", collection.slug), pinned: None },
-            None => Self::permanent(collection.id),
+        Self::named(collection.owner.handle.as_deref().unwrap_or_default(), &collection.slug, collection.id)
+    }
+
+    pub fn named(owner: &str, slug: &str, id: CollectionId) -> Self {
+        if owner.is_empty() || RESERVED_HANDLES.contains(&owner) {
+            return Self::permanent(id);
         }
+        Self { base: format!("/{owner}/{slug}"), pinned: None }
     }
 
     /// These outlast a change of name.

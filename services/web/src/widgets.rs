@@ -10,6 +10,11 @@ pub fn private() -> Markup {
     html! { span.badge.private { "Private" } }
 }
 
+/// Says that a page keeps itself up to date or, if the script cannot reach the server, that it does not.
+pub fn live() -> Markup {
+    html! { p.live { span { "Live" } span { "Reconnecting" } } }
+}
+
 /// Text to copy. The script shows the button.
 pub fn copyable(label: &str, text: impl Display) -> Markup {
     html! {

@@ -1,7 +1,7 @@
 //! A session's status, and abandoning it.
 
 use underlay_catalog::{Job, JobKind, JobState, Session};
-use underlay_wire::{Phase, Progress, RangeJob, SessionId, SessionState, SessionStatus, Units};
+use underlay_wire::{Progress, RangeJob, SessionId, SessionState, SessionStatus, Units};
 
 use crate::{Engine, Error, Publisher, Result};
 
@@ -20,13 +20,7 @@ fn progress(session: &Session, jobs: Vec<Job>) -> Progress {
     let assembling = jobs.iter().any(|job| job.kind == JobKind::Assemble);
     let ranges: Vec<_> =
         jobs.into_iter().filter(|job| job.kind == JobKind::Range).map(describe_range).collect();
-    let phase = match session.state {
-        SessionState::Committed => Phase::Done,
-        _ if session.result.is_some() => Phase::Publishing,
-        _ if assembling => Phase::Assembling,
-        _ if ranges.is_empty() => Phase::Planning,
-        _ => Phase::Building,
-    };
+    let phase = session.phase(!ranges.is_empty(), assembling);
     let units = match ranges.len() as u64 {
         0 => Units { done: session.result.is_some().into(), total: 1 },
         total => {

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::Write,
-    net::Ipv4Addr,
+    net::{Ipv4Addr, SocketAddr},
     path::Path,
     time::{Duration, Instant},
 };
@@ -13,7 +13,7 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde_json::json;
 use underlay_client::{Client, Outcome, Push, Schemas, Transfer};
-use underlay_server::{Server, Settings};
+use underlay_server::{Server, Settings, stop_signal};
 use underlay_wire::{CommitResult, RangeJob};
 
 use crate::{
@@ -21,9 +21,11 @@ use crate::{
     failure::Failure,
     generate::{Generator, Order, SCHEMA, TYPE},
     serial::version_hashes,
-    terminal::{count, table},
+    terminal::{count, say, table},
 };
 
+const OWNER: &str = "demo";
+const SLUG: &str = "readings";
 const BLOCK: usize = 4096;
 
 #[derive(clap::Args)]
@@ -31,6 +33,12 @@ pub struct Demo {
     /// How many records to push
     #[arg(long, value_name = "N", default_value_t = 3_000_000, value_parser = clap::value_parser!(u32).range(1..))]
     records: u32,
+    /// Keep the service up afterwards, to browse the result, until Ctrl-C
+    #[arg(long)]
+    serve: bool,
+    /// The address to serve on [default: a free port on 127.0.0.1]
+    #[arg(long, value_name = "ADDR", requires = "serve")]
+    listen: Option<SocketAddr>,
 }
 
 impl Demo {
@@ -39,14 +47,38 @@ impl Demo {
             .prefix("underlay-demo-")
             .tempdir()
             .context("cannot make a temporary folder")?;
-        // Ctrl-C must unwind, or the folder would stay.
-        tokio::select! {
-            ran = self.run_in(folder.path(), context) => ran,
-            _ = tokio::signal::ctrl_c() => Err(Failure::Interrupted.into()),
+        // A signal must unwind, or the folder would stay.
+        let mut stop = std::pin::pin!(stop_signal()?);
+        let server = tokio::select! {
+            server = self.start(folder.path()) => server?,
+            () = &mut stop => return Err(Failure::Interrupted.into()),
+        };
+        let (pages, token) = (format!("http://{}/{OWNER}/{SLUG}", server.addr()), server.admin_token());
+        if self.serve {
+            say(format_args!("To watch the push, sign in at {pages}/pushes with the token {token}"));
         }
+        let ran = tokio::select! {
+            ran = self.run_in(folder.path(), &server, context) => ran,
+            () = &mut stop => return Err(Failure::Interrupted.into()),
+        };
+        if self.serve && ran.is_ok() {
+            say(format_args!("Browse the result at {pages} (Ctrl-C removes it)"));
+            stop.await;
+        }
+        server.shutdown().await;
+        ran
     }
 
-    async fn run_in(&self, folder: &Path, context: &Context) -> Result<()> {
+    async fn start(&self, folder: &Path) -> Result<Server> {
+        let mut settings = Settings::default();
+        // A small demonstration is divided too.
+        settings.range_changes = settings.range_changes.min(u64::from(self.records).div_ceil(3));
+        settings.divide_above = settings.divide_above.min(2 * settings.range_changes);
+        let listen = self.listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
+        Server::embedded(&folder.join("data"), listen, settings).await
+    }
+
+    async fn run_in(&self, folder: &Path, server: &Server, context: &Context) -> Result<()> {
         let (records, input) = (self.records, folder.join("records.ndjson"));
         context.progress.note(format_args!("Generating {}", count(records.into(), "record")));
         let generator = Generator { seed: 1, records, line_bytes: 0, revise_every: 1 };
@@ -55,15 +87,7 @@ impl Demo {
             .await?
             .context("cannot write the records")?;
 
-        let mut settings = Settings::default();
-        // A small demonstration is divided too.
-        settings.range_changes = settings.range_changes.min(u64::from(records).div_ceil(3));
-        settings.divide_above = settings.divide_above.min(2 * settings.range_changes);
-        let server =
-            Server::embedded(&folder.join("data"), (Ipv4Addr::LOCALHOST, 0).into(), settings).await?;
-        let pushed = push(&server, &input, context).await;
-        server.shutdown().await;
-        let (result, elapsed) = pushed?;
+        let (result, elapsed) = push(server, &input, context).await?;
         context.progress.finish();
 
         context.progress.note("Building the same records serially");
@@ -92,10 +116,8 @@ impl Demo {
 
 async fn push(server: &Server, input: &Path, context: &Context) -> Result<(CommitResult, Duration)> {
     let client = Client::new(format!("http://{}", server.addr()).parse()?)?;
-    let collection = client
-        .with_token(server.admin_token())?
-        .with_observer(context.observer())
-        .collection("demo", "readings");
+    let collection =
+        client.with_token(server.admin_token())?.with_observer(context.observer()).collection(OWNER, SLUG);
     context.progress.note(format_args!("Pushing to {}", collection.url()));
     let schemas =
         Schemas::parse(&format!(r#"{{"{TYPE}": {SCHEMA}}}"#)).map_err(underlay_client::Error::from)?;
@@ -103,7 +125,13 @@ async fn push(server: &Server, input: &Path, context: &Context) -> Result<(Commi
     let transfer = Transfer { background_above: 0, ..Transfer::default() };
     let started = Instant::now();
     match collection
-        .push(Push { inputs: vec![input.to_owned()], schemas, transfer, ..Push::default() })
+        .push(Push {
+            inputs: vec![input.to_owned()],
+            schemas,
+            transfer,
+            create_public: true,
+            ..Push::default()
+        })
         .await?
         .outcome
     {

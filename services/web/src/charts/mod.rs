@@ -1,6 +1,7 @@
 //! Charts, as SVG. Places are percentages, so a chart fills any width while its text keeps its size.
 
 pub mod sizes;
+pub mod timeline;
 
 fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole * 10_000.0).round().clamp(0.0, 10_000.0) / 100.0 } else { 0.0 }

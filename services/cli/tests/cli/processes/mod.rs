@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod cluster;
+mod demo;
 mod disks;
 mod embedded;
 mod failover;

@@ -1,5 +1,7 @@
 //! Every route, as every kind of caller, against public, private and missing collections.
 
+mod pages;
+
 use std::collections::BTreeSet;
 
 use reqwest::Method;

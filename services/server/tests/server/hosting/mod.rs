@@ -29,6 +29,7 @@ mod habits;
 mod matrix;
 mod model;
 mod packs;
+mod pages;
 mod programs;
 mod reads;
 mod site;
