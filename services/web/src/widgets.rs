@@ -19,7 +19,8 @@ pub fn live() -> Markup {
 pub fn copyable(label: &str, text: impl Display) -> Markup {
     html! {
         div.copy {
-            code { (text.to_string()) }
+            // A long address breaks after a slash, rather than inside a name.
+            code { @for (index, part) in text.to_string().split_inclusive('/').enumerate() { @if index > 2 { wbr; } (part) } }
             button type="button" hidden data-copy aria-label={ "Copy " (label) } { "Copy" }
         }
     }

@@ -26,6 +26,16 @@ pub struct Columns<'a> {
     pub is_partial: bool,
 }
 
+fn is_headline(name: &str) -> bool {
+    HEADLINES.iter().any(|headline| name.eq_ignore_ascii_case(headline))
+}
+
+/// What a record calls itself, if that is plain text.
+pub fn headline(data: Value<'_>) -> Option<&str> {
+    let mut named = data.members().filter(|(name, _)| is_headline(name));
+    named.find_map(|(_, value)| value.items().next().unwrap_or(value).as_str())
+}
+
 fn has_objects(value: Value<'_>) -> bool {
     value.kind() == Kind::Object || value.items().next().is_some_and(is_container)
 }
@@ -49,7 +59,7 @@ pub fn choose<'a>(schema: Value<'a>, rows: &[(&str, Value<'a>)]) -> Columns<'a> 
         let values: Vec<_> = values.filter(|value| value.kind() != Kind::Null).collect();
         let listed = properties.and_then(|properties| properties.get(name));
         let order = (
-            !HEADLINES.iter().any(|headline| name.eq_ignore_ascii_case(headline)),
+            !is_headline(name),
             listed.is_none(),
             !required.contains(name),
             values.iter().any(|value| has_objects(*value)),

@@ -12,7 +12,7 @@ use crate::{
     frame::{Frame, Tab},
     layout::Page,
     links::Links,
-    widgets::{empty, private, short_hash, steps, table},
+    widgets::{empty, private, steps, table},
 };
 
 const PER_PAGE: usize = 100;
@@ -29,9 +29,9 @@ pub fn list(links: &Links, files: &[FileFacts], listed: Option<&[ListedFile]>) -
             tr.is-private[file.is_private] {
                 th scope="row" {
                     @if file.is_withheld {
-                        (short_hash(file.hash)) " " span.badge.bad { "Withheld" }
+                        code.long-hash { (file.hash) } " " span.badge.bad { "Withheld" }
                     } @else {
-                        a href=(links.file(file.hash)) { (short_hash(file.hash)) }
+                        a href=(links.file(file.hash)) { code.long-hash { (file.hash) } }
                     }
                     @if file.is_private { " " (private()) }
                 }
@@ -42,7 +42,7 @@ pub fn list(links: &Links, files: &[FileFacts], listed: Option<&[ListedFile]>) -
         }
     };
     let headings = ["SHA-256", "Media type", "#Size", "#Records"];
-    table("Files", &headings[..3 + usize::from(listed.is_some())], rows)
+    html! { div.files { (table("Files", &headings[..3 + usize::from(listed.is_some())], rows)) } }
 }
 
 pub async fn show(frame: Frame, Query(Place { after }): Query<Place>) -> Result<Page> {

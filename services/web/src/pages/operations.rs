@@ -43,7 +43,7 @@ fn workers(Queue { now, workers, .. }: &Queue) -> Markup {
                 progress max=(slots) value=(running.len()) aria-label="Slots in use" {}
                 span.muted { " " (running.len()) " of " (slots) }
             }
-            td.wraps.muted { (Vec::from_iter(running.iter().map(jobs::name)).join(", ")) }
+            td.wraps.muted { @if running.is_empty() { "Idle" } (Vec::from_iter(running.iter().map(jobs::name)).join(", ")) }
             td.num.muted { (clip(release, 40)) }
             td.num.muted { (duration(now.since(*seen_at).as_secs() * 1000)) " ago" }
         }

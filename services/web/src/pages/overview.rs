@@ -83,7 +83,7 @@ fn sidebar(frame: &Frame, version: &Summary) -> Markup {
         }
         section {
             h2 { "Get the data" }
-            p { a.button.primary href=(links.common("/export").with("version", &semver)) { "Download " (semver) " (.tar.gz)" } }
+            p { a.button.primary rel="nofollow" href=(links.common("/export").with("version", &semver)) { "Download " (semver) " (.tar.gz)" } }
             @if collection.visibility == Visibility::Private {
                 p.aside { "Store your token for the command line" }
                 (command(&["underlay", "login", &visit.origin]))
@@ -119,6 +119,9 @@ pub async fn show(frame: Frame) -> Result<Page> {
                     (figure("Files", number(version.file_count)))
                 }
                 @if !outline.types.is_empty() { (types(&frame.links, &outline.types)) }
+            }
+            aside.stack { (sidebar(&frame, version)) }
+            div.stack {
                 @if !about.0.is_empty() {
                     (about)
                 } @else if frame.may_push() && frame.is_latest() {
@@ -129,7 +132,6 @@ pub async fn show(frame: Frame) -> Result<Page> {
                     }
                 }
             }
-            aside.stack { (sidebar(&frame, version)) }
         }
     };
     Ok(frame.page(Tab::Overview, "", body))

@@ -15,7 +15,7 @@ use crate::{
     widgets::{figure, live},
 };
 
-const MAX_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 5;
 const STAGES: [&str; 5] = ["Upload", "Plan", "Build", "Assemble", "Publish"];
 
 #[derive(Deserialize)]
@@ -67,7 +67,8 @@ fn outcome(links: &Links, session: &SessionSummary) -> Markup {
             p.notice.published role="status" {
                 "Published as " a href=(links.at(result.semver).overview()) { b { (result.semver) } } ", with "
                 a href=(links.diff(result.semver)) {
-                    (number(changes.added)) " added, " (number(changes.updated)) " updated and " (number(changes.removed)) " removed"
+                    (number(changes.added)) "\u{a0}added, " (number(changes.updated)) "\u{a0}updated and "
+                    (number(changes.removed)) "\u{a0}removed"
                 } "."
             }
         } @else if let Some(error) = &session.error {
@@ -122,7 +123,11 @@ pub async fn show(frame: Frame, Path(SessionPath { session: id }): Path<SessionP
             }
             @if let Some(chart) = chart { section { h2 { "Timeline, by worker" } div.card { (chart) } } }
             @if !commit.is_empty() || !merges.is_empty() {
-                section { h2 { "Jobs" } (jobs::list([commit, merges].concat(), now)) }
+                section {
+                    h2 { "Jobs" }
+                    @if ranges.total == 0 && !commit.is_empty() { p.aside { "A commit that needs no dividing is built whole by its plan job." } }
+                    (jobs::list([commit, merges].concat(), now))
+                }
             }
         }
     };

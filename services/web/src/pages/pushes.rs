@@ -84,7 +84,7 @@ fn row(session: &SessionSummary, is_named: bool, now: Timestamp) -> Markup {
 /// With `is_named`, each is called after its collection.
 pub fn list(sessions: &[SessionSummary], is_named: bool, now: Timestamp) -> Markup {
     let rows = html! { @for session in sessions { (row(session, is_named, now)) } };
-    table("Pushes", &["Push", "State", "#Records", "#Uploaded", "#Rate", "#Began"], rows)
+    html! { div.pushes { (table("Pushes", &["Push", "State", "#Records", "#Uploaded", "#Rate", "#Began"], rows)) } }
 }
 
 pub async fn show(frame: Frame, Query(Place { page }): Query<Place>) -> Result<Page> {

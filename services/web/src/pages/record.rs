@@ -19,9 +19,9 @@ use underlay_protocol::{
 use underlay_repository::task::compute;
 use underlay_wire::{ChangeKind, History, Record};
 
-use super::{diff, files};
+use super::{columns, diff, files};
 use crate::{
-    format::{clip, count, moment, size},
+    format::{clip, count, moment, number, size},
     frame::{Frame, Tab},
     layout::Page,
     links::Links,
@@ -55,10 +55,13 @@ fn data(links: &Links, found: &Record, at: Vec<usize>, skip: usize) -> Result<(M
     let (value, path) = part(data, &at).ok_or_else(Error::not_found)?;
     let page = links.record(&found.slug, &found.id);
     let shown = html! {
+        @if let Some(headline) = columns::headline(data).filter(|headline| *headline != found.id) {
+            p.headline.message { (clip(headline, 300)) }
+        }
         @if !at.is_empty() || skip > 0 {
             p.notice {
                 "This is " @if at.is_empty() { "the data" } @else { code { (path.0) } }
-                @if skip > 0 { ", without its first " (crate::format::number(skip as u64)) }
+                @if skip > 0 { ", without its first " (number(skip as u64)) }
                 ". " a href=(page) { "Back to the whole record" } "."
             }
         }

@@ -31,6 +31,8 @@ fn form(visit: &Visit, next: Option<&str>, problem: Option<&str>) -> Page {
         form.card.sign-in method="post" action=(Href::to("/-/sign-in").maybe("next", next)) {
             h1 { "Sign in" }
             p.muted { "A token shows you the private records and the pushes that it is for." }
+            // Password managers file a secret under a name.
+            input hidden autocomplete="username" value="token";
             label for="token" { "Token" }
             input id="token" type="password" name="token" placeholder="ul_…" required autofocus
                 autocomplete="current-password" aria-invalid=[problem.map(|_| "true")]

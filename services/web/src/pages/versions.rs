@@ -59,8 +59,8 @@ fn item(links: &Links, version: &Summary, before: Option<&Summary>, signature: M
                 p.muted { (moment(&version.created_at)) " · " a href=(links.diff(version.semver)) { "Changes" } }
             }
             p.facts {
-                span { span.delta { (grown(|version| version.record_count, number)) } " " b { (count(version.record_count, "record")) } }
-                span { span.delta { (grown(|version| version.total_bytes, size)) } " " (size(version.total_bytes)) }
+                span { b { (count(version.record_count, "record")) } " " span.delta { (grown(|version| version.record_count, number)) } }
+                span { (size(version.total_bytes)) " " span.delta { (grown(|version| version.total_bytes, size)) } }
             }
             (signature)
         }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use underlay_protocol::json::{Kind, Value};
 
-use super::{FieldPath, children, len, preview};
+use super::{FieldPath, len, preview};
 use crate::format::{clip, visible};
 
 const MAX_FIELDS: usize = 30;
@@ -17,10 +17,9 @@ struct Changed<'a> {
     after: Option<Value<'a>>,
 }
 
+/// Stored text is canonical, so values that are equal are spelt alike.
 fn is_same(a: Value<'_>, b: Value<'_>) -> bool {
-    (a.kind(), len(a), a.as_str(), a.as_literal(), a.as_bool())
-        == (b.kind(), len(b), b.as_str(), b.as_literal(), b.as_bool())
-        && children(a).zip(children(b)).all(|(a, b)| a.0 == b.0 && is_same(a.1, b.1))
+    a.text_len() == b.text_len() && a.to_canonical() == b.to_canonical()
 }
 
 /// Stops one past `MAX_FIELDS`.

@@ -15,6 +15,8 @@ const VALUE_COST: usize = 100;
 /// How much of a value is shown where it is only a part of what is being looked at.
 const NESTED_CHILDREN: usize = 50;
 const NESTED_CHARS: usize = 2000;
+/// A list of items up to this long runs on from left to right.
+const TAG_BYTES: usize = 60;
 const OPEN_DEPTH: usize = 3;
 const MAX_DEPTH: usize = 8;
 
@@ -112,11 +114,13 @@ impl<'a> Tree<'a> {
             self.room += kept;
         }
         let next = skip.saturating_add(rows.len());
+        let is_tag = |item: Value<'_>| !is_container(item) && item.text_len() <= TAG_BYTES;
+        let are_tags = len(value) > 1 && value.items().skip(skip).take(rows.len()).all(is_tag);
         let list = html! {
             @if value.kind() == Kind::Object {
                 dl.fields { @for (name, shown) in rows { div { dt { (name.unwrap_or_default()) } dd { (shown) } } } }
             } @else {
-                ol.items.single[len(value) == 1] start=(skip) { @for (_, shown) in rows { li { (shown) } } }
+                ol.items.single[len(value) == 1].tags[are_tags] start=(skip) { @for (_, shown) in rows { li { (shown) } } }
             }
             @if next < len(value) { (self.more(tally(value, len(value) - next), next)) }
         };
