@@ -97,7 +97,7 @@ pub struct Settings {
           value_parser = value_parser!(u64).range(..=3600))]
     pub upload_wait_seconds: u64,
 
-    /// Where clients reach the API, for the upload URLs that it gives out [default: by the Host header]
+    /// Where clients reach the API, for the upload URLs, commands and citations that it gives out [default: by the Host header]
     #[arg(long, env = "UNDERLAY_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
     pub public_url: Option<String>,
 

@@ -53,12 +53,20 @@ fn gather<'a>(schema: Value<'a>, parents: &str, fields: &mut Vec<Field<'a>>) {
 
 /// "string", "array of number", "string or null".
 fn kind(schema: Value<'_>) -> String {
-    let named =
-        schema.get("type").map_or("any".into(), |named| preview::line(named, 80).replace(", ", " or "));
+    let named = match schema.get("type") {
+        Some(named) => preview::line(named, 80).replace(", ", " or "),
+        None if schema.as_bool() == Some(false) => "not allowed".into(),
+        None if rules(schema).next().is_some() => "see notes".into(),
+        None => "any".into(),
+    };
     match schema.get("items").filter(|items| items.get("type").is_some()) {
         Some(items) => format!("{named} of {}", kind(items)),
         None => named,
     }
+}
+
+fn rules(schema: Value<'_>) -> impl Iterator<Item = (&str, Value<'_>)> {
+    schema.members().filter(|(keyword, _)| !SHOWN_ELSEWHERE.contains(keyword))
 }
 
 fn note(schema: Value<'_>) -> Option<&str> {
@@ -66,14 +74,13 @@ fn note(schema: Value<'_>) -> Option<&str> {
 }
 
 fn row(Field { parents, name, schema, is_required }: &Field<'_>) -> Markup {
-    let rules = schema.members().filter(|(keyword, _)| !SHOWN_ELSEWHERE.contains(keyword)).take(8);
     html! {
         tr.nested[!parents.is_empty()] {
             th scope="row" { code { span.muted { (clip(parents, 120)) } (clip(name, 80)) } }
             td { (kind(*schema)) @if *is_required { " " span.badge { "required" } } }
             td.wraps {
                 @if let Some(note) = note(*schema) { p { (clip(note, 400)) } }
-                @for (keyword, value) in rules { span.rule { (clip(keyword, 40)) " " code { (preview::line(value, 120)) } } " " }
+                @for (keyword, value) in rules(*schema).take(8) { span.rule { (clip(keyword, 40)) " " code { (preview::line(value, 120)) } } " " }
             }
         }
     }
