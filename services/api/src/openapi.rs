@@ -6,13 +6,13 @@ use utoipa::{
     openapi::{self, path::Operation},
 };
 
-use underlay_protocol::{FileHash, Handle};
+use underlay_protocol::{FileHash, Handle, NodeHash};
 use underlay_wire::{ErrorBody, ExportFormat, Sets, VersionRef};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Underlay", description = "A host for Underlay protocol v2."),
-    components(schemas(ErrorBody, ExportFormat, FileHash, Handle, Sets, VersionRef))
+    components(schemas(ErrorBody, ExportFormat, FileHash, Handle, NodeHash, Sets, VersionRef))
 )]
 pub struct Base;
 

@@ -91,3 +91,37 @@ async fn a_shell_reads_a_copied_command_as_it_was_meant() {
         assert_eq!(String::from_utf8(echoed.unwrap().stdout).unwrap(), expected);
     }
 }
+
+#[tokio::test]
+async fn no_address_makes_a_page_fail() {
+    const NAMES: [&str; 11] =
+        ["type", "id", "page", "at", "skip", "from", "to", "cursor", "after", "q", "next"];
+    #[rustfmt::skip]
+    const VALUES: [&str; 16] = [
+        "", "0", "1", "2.0", "1.0.0", "latest", "-1", "4294967295", "18446744073709551615", "..", "%00", "%ff", "%", "YS9i",
+        "%3Cscript%3E", "%F0%9F%98%80",
+    ];
+    let site = Mode::Embedded.start().await;
+    publish(&site).await;
+    let (visitor, mut random) = (Visitor::of(&site).await, fastrand::Rng::with_seed(1));
+    let record = format!("type={}&id=..&", encode(MARKUP));
+    for route in underlay_web::paths() {
+        for round in 0..30 {
+            let mut pick = |from: &[&'static str]| from[random.usize(..from.len())];
+            let odd = pick(&VALUES);
+            let values = [
+                ("{owner}", "lab"),
+                ("{slug}", "data"),
+                ("{version}", "1.0.0"),
+                ("{hash}", odd),
+                ("{session}", odd),
+            ];
+            let path = values.iter().fold(route.clone(), |path, (name, value)| {
+                path.replace(name, if round < 3 { odd } else { value })
+            });
+            let query = String::from_iter((0..2).map(|_| format!("{}={}&", pick(&NAMES), pick(&VALUES))));
+            let address = format!("{path}?{}{query}", if round % 3 == 0 { "" } else { &record });
+            assert!(visitor.get(&address).await.status < 500, "{address}");
+        }
+    }
+}
