@@ -37,6 +37,7 @@ CREATE TABLE versions (
     entry TEXT NOT NULL, -- JSON: the signed log entry
     ledger TEXT NOT NULL, -- JSON: the roots of the file reference counts
     totals TEXT NOT NULL, -- JSON
+    public_only BIGINT NOT NULL, -- it was imported without the private set that it commits to
     PRIMARY KEY (collection_id, seq),
     UNIQUE (collection_id, semver)
 );
@@ -95,6 +96,56 @@ CREATE TABLE takedowns (
 CREATE TABLE takedown_revision (revision BIGINT NOT NULL);
 INSERT INTO takedown_revision (revision) VALUES (0);
 
+CREATE TABLE mirrors (
+    id TEXT PRIMARY KEY,
+    collection_id TEXT NOT NULL REFERENCES collections (id),
+    location TEXT NOT NULL, -- the endpoint and the URL
+    target TEXT NOT NULL, -- JSON
+    credentials TEXT NOT NULL, -- encrypted
+    job_id TEXT NOT NULL, -- its one job, which is queued again whenever it is behind
+    copied_revision BIGINT NOT NULL DEFAULT 0,
+    copied_seq BIGINT NOT NULL DEFAULT 0,
+    copied_steps BIGINT NOT NULL DEFAULT 0, -- of the version after that
+    failures BIGINT NOT NULL DEFAULT 0,
+    error TEXT,
+    retry_at BIGINT,
+    created_at BIGINT NOT NULL,
+    UNIQUE (collection_id, location)
+);
+
+-- The files that a mirror was not sent, because they were withheld.
+CREATE TABLE mirror_gaps (
+    mirror_id TEXT NOT NULL REFERENCES mirrors (id) ON DELETE CASCADE,
+    hash TEXT NOT NULL,
+    PRIMARY KEY (mirror_id, hash)
+);
+
+CREATE TABLE imports (
+    id TEXT PRIMARY KEY,
+    request TEXT NOT NULL, -- JSON
+    job_id TEXT, -- the job that verifies it, once everything is staged
+    expires_at BIGINT NOT NULL
+);
+
+-- One row: the clock that orders the garbage collector's steps against writers.
+CREATE TABLE collector (
+    tick BIGINT NOT NULL,
+    condemned_tick BIGINT NOT NULL, -- when keys were last condemned
+    forgotten_tick BIGINT NOT NULL -- deletions up to here may be gone from `garbage`
+);
+INSERT INTO collector (tick, condemned_tick, forgotten_tick) VALUES (0, 0, 0);
+
+CREATE TABLE garbage (
+    key TEXT PRIMARY KEY,
+    size BIGINT NOT NULL,
+    state TEXT, -- 'condemned', 'deleting', or NULL once it is deleted or spared
+    batch TEXT, -- who is deleting it, and since when
+    taken_at BIGINT,
+    deleted_tick BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX garbage_by_state ON garbage (state, deleted_tick);
+CREATE INDEX garbage_by_deletion ON garbage (deleted_tick);
+
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     collection_id TEXT NOT NULL REFERENCES collections (id),
@@ -109,6 +160,7 @@ CREATE TABLE sessions (
     commit_started_at BIGINT,
     trace TEXT, -- the traceparent of the request that asked for the commit
     ended_at BIGINT,
+    collector_tick BIGINT NOT NULL DEFAULT 0, -- when this attempt began
     version_seq BIGINT,
     result TEXT, -- JSON
     error TEXT, -- JSON

@@ -6,7 +6,7 @@ use underlay_protocol::{
 use underlay_wire::{HeadRef, UpdateCollection};
 
 use crate::{
-    Catalog, Json, Result, VersionRow,
+    Catalog, Clearance, Json, Result, Tick, VersionRow,
     sessions::END,
     sql::{Db, Row},
 };
@@ -30,6 +30,8 @@ pub struct Collection {
     pub written_seq: u64,
     /// Counts the changes to what is withheld, in any collection.
     pub takedown_revision: u64,
+    /// Where the garbage collector was when this was read.
+    pub collector_tick: Tick,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -69,7 +71,8 @@ pub enum Updated {
     Gone,
 }
 
-const SELECT: &str = "SELECT c.*, o.handle, o.name AS owner_name, (SELECT revision FROM takedown_revision) AS takedown_revision
+const SELECT: &str = "SELECT c.*, o.handle, o.name AS owner_name, (SELECT revision FROM takedown_revision) AS takedown_revision,
+                      (SELECT tick FROM collector) AS collector_tick
                       FROM collections c JOIN owners o ON o.id = c.owner_id WHERE c.deleted_at IS NULL";
 
 impl Collection {
@@ -96,6 +99,7 @@ impl Collection {
             revision: row.get("revision")?,
             written_seq: row.get("written_seq")?,
             takedown_revision: row.get("takedown_revision")?,
+            collector_tick: row.get("collector_tick")?,
             created_at: row.get("created_at")?,
             updated_at: row.get("updated_at")?,
         })
@@ -172,9 +176,15 @@ impl Catalog {
     }
 
     /// `create_collection`, with a first version. Returns false if the slug is taken.
-    pub async fn fork_collection(&self, new: &NewCollection, fork: &Forking) -> Result<bool> {
+    pub async fn fork_collection(
+        &self,
+        new: &NewCollection,
+        fork: &Forking,
+        clearance: Clearance,
+    ) -> Result<bool> {
         let id = fork.first.entry.collection_id;
         let mut db = self.write("fork_collection").await?;
+        db.check_clearance(clearance).await?;
         if db.add_collection(id, new).await?.is_none() {
             return Ok(false);
         }

@@ -26,6 +26,7 @@ impl Catalog {
     pub async fn delete_collection(&self, id: CollectionId) -> Result<()> {
         let mut db = self.write("delete_collection").await?;
         db.end_sessions_of(id).await?;
+        db.drop_mirrors(id, None).await?;
         // No slug holds a dot.
         let sql = "UPDATE collections SET deleted_at = $2, updated_at = $2, revision = revision + 1,
                    slug = '.' || id, name = '', description = NULL WHERE id = $1 AND deleted_at IS NULL";
@@ -44,7 +45,12 @@ impl Catalog {
         let mut db = self.write("finish_deletion").await?;
         // Again, for a session that was being opened at the moment of deletion.
         db.end_sessions_of(id).await?;
-        db.run("UPDATE collections SET written_revision = revision WHERE id = $1", &[&id]).await?;
+        db.drop_mirrors(id, None).await?;
+        let sql = "UPDATE collections SET written_revision = revision WHERE id = $1 AND deleted_at IS NOT NULL RETURNING id";
+        if db.optional(sql, &[&id]).await?.is_none() {
+            // It has been imported again since.
+            return Ok(());
+        }
         for table in ["versions", "former_files", "tokens"] {
             db.run(&format!("DELETE FROM {table} WHERE collection_id = $1"), &[&id]).await?;
         }

@@ -13,6 +13,15 @@ pub enum Error {
     /// The job is no longer this worker's. Stop.
     #[error("the job was taken over or cancelled")]
     Fenced,
+    /// The collector has been at work. Spare the keys that are to be published, then ask again with this.
+    #[error("the new objects have not been checked against the garbage collector")]
+    Unchecked(crate::Clearance),
+    /// Write the objects again.
+    #[error("the garbage collector removed {0} before it was published")]
+    Collected(String),
+    /// Try again, once the deletion is over.
+    #[error("the garbage collector is removing {0}, which cannot be published until that is confirmed")]
+    BeingDeleted(String),
     /// A row is not what this release writes. Report a bug.
     #[error("the database holds something unexpected: {0}")]
     Corrupt(String),

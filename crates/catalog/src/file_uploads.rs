@@ -7,7 +7,7 @@ use underlay_protocol::{CollectionId, FileHash, Timestamp};
 use underlay_wire::{FileUploadId, FileUploadState};
 
 use crate::{
-    Catalog, JobState, Json, Lease, Result,
+    Catalog, Clearance, JobKind, JobState, Json, Lease, Result,
     sql::{Row, text_columns},
 };
 
@@ -90,17 +90,22 @@ impl Catalog {
     /// Queues the job that hashes the upload, unless there is one already.
     pub async fn complete_file_upload(&self, upload: &FileUpload) -> Result<()> {
         let mut db = self.write("complete_file_upload").await?;
-        let job = db.queue_file_job(upload.collection, Json::of(&upload.id)).await?;
+        let job = db.queue_alone(Some(upload.collection), JobKind::File, Json::of(&upload.id)).await?.id;
         let sql = "UPDATE file_uploads SET job_id = $2 WHERE id = $1 AND job_id IS NULL RETURNING id";
         if db.optional(sql, &[&upload.id, &job]).await?.is_some() { db.commit().await } else { Ok(()) }
     }
 
     /// Ends the job: the collection now holds the file.
-    pub async fn finish_file_upload(&self, lease: &Lease, upload: &FileUpload) -> Result<()> {
+    pub async fn finish_file_upload(
+        &self,
+        lease: &Lease,
+        upload: &FileUpload,
+        clearance: Clearance,
+    ) -> Result<()> {
         let UploadPlan { hash, size, media_type, .. } = &upload.plan;
         let mut db = self.write("finish_file_upload").await?;
         db.hold(lease).await?;
-        db.add_file(upload.collection, *hash, *size, media_type.as_deref()).await?;
+        db.add_file(upload.collection, *hash, *size, media_type.as_deref(), clearance).await?;
         db.mark(lease, JobState::Done, None, None).await?;
         db.commit().await
     }

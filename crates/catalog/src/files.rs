@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use underlay_protocol::{CollectionId, FileHash, SetKind};
 
-use crate::{Catalog, Json, Result, sql::Db};
+use crate::{Catalog, Clearance, Json, Result, sql::Db};
 
 impl Db<'_> {
     pub(crate) async fn add_file(
@@ -13,14 +13,11 @@ impl Db<'_> {
         file: FileHash,
         size: u64,
         media_type: Option<&str>,
+        clearance: Clearance,
     ) -> Result<()> {
+        self.check_clearance(clearance).await?;
         let sql = "INSERT INTO files (collection_id, hash, size, media_type) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         self.run(sql, &[&collection, &file, &size, &media_type]).await
-    }
-
-    /// A table of the strings in the JSON array `$2`, as the column `value`.
-    fn listed(&self) -> &'static str {
-        if self.is_postgres() { "json_array_elements_text($2::json)" } else { "json_each($2)" }
     }
 }
 
@@ -32,9 +29,10 @@ impl Catalog {
         file: FileHash,
         size: u64,
         media_type: Option<&str>,
+        clearance: Clearance,
     ) -> Result<()> {
         let mut db = self.write("add_file").await?;
-        db.add_file(collection, file, size, media_type).await?;
+        db.add_file(collection, file, size, media_type, clearance).await?;
         db.commit().await
     }
 
@@ -91,7 +89,7 @@ impl Catalog {
         files: &HashMap<FileHash, u64>,
     ) -> Result<()> {
         let mut db = self.write("add_former_files").await?;
-        let members = if db.is_postgres() { "json_each_text($2::json)" } else { "json_each($2)" };
+        let members = db.members();
         // Without the WHERE, SQLite would read the ON as part of a join.
         let sql = format!(
             "INSERT INTO former_files (collection_id, hash, public, size)

@@ -1,8 +1,10 @@
 //! Owners, collections, sessions and jobs, in SQLite or PostgreSQL. One query text serves both.
 //!
-//! The catalog decides every race. Transactions lock rows in one order: session, job, collection.
+//! The catalog decides every race. Transactions lock rows in one order: session, job, the
+//! collector, collection.
 
 mod accounts;
+mod adoption;
 mod clock;
 mod collections;
 mod connect;
@@ -10,7 +12,10 @@ mod deletions;
 mod error;
 mod file_uploads;
 mod files;
+mod garbage;
+mod imports;
 mod jobs;
+mod mirrors;
 mod overview;
 mod sessions;
 mod sql;
@@ -22,12 +27,16 @@ mod workers;
 use std::{sync::Arc, time::Duration};
 
 pub use accounts::{Grant, NewToken};
+pub use adoption::Adoption;
 use async_trait::async_trait;
 pub use clock::{Clock, SystemClock};
 pub use collections::{Collection, Filter, Forking, Locator, NewCollection, Updated};
 pub use error::{Error, Result};
 pub use file_uploads::{FileUpload, UploadPlan, UploadRoute};
-pub use jobs::{Control, FanIn, Job, JobId, JobKind, JobState, Lease, Refusal, Retries};
+pub use garbage::{Clearance, Doomed, Tick};
+pub use imports::ImportRow;
+pub use jobs::{Control, FanIn, Job, JobId, JobKind, JobState, Lane, Lease, Refusal, Retries};
+pub use mirrors::{Copied, MirrorLag, MirrorRow, NewMirror};
 pub use overview::SessionFilter;
 pub use sessions::{NewSession, Session};
 pub use sql::Json;

@@ -6,7 +6,7 @@ use underlay_protocol::{CollectionId, Timestamp};
 use underlay_wire::{CommitResult, ErrorBody, Phase, SessionId, SessionState};
 
 use crate::{
-    Catalog, JobState, Json, Lease, Result,
+    Catalog, JobState, Json, Lease, Result, Tick,
     sql::{Db, Row, text_columns},
 };
 
@@ -32,6 +32,8 @@ pub struct Session {
     pub records_received: u64,
     /// How many times it has been committed.
     pub attempt: u64,
+    /// Where the garbage collector was when the last of those began.
+    pub collector_tick: Tick,
     /// Set when its version enters the catalog, a moment before it is committed.
     pub result: Option<CommitResult>,
     pub error: Option<ErrorBody>,
@@ -85,6 +87,7 @@ impl Session {
             uploads: row.get("uploads")?,
             records_received: row.get("records_received")?,
             attempt: row.get("attempt")?,
+            collector_tick: row.get("collector_tick")?,
             result,
             error: row.optional::<Json>("error")?.map(|json| json.parse()).transpose()?,
             is_live: live_until.is_some() && !lapsed && state != SessionState::Committing,
@@ -109,7 +112,7 @@ impl Db<'_> {
         session: Session,
         worker: Option<&str>,
     ) -> Result<Option<Lease>> {
-        let sql = "UPDATE sessions SET state = 'committing', error = NULL, attempt = attempt + 1, commit_started_at = $2, trace = $3
+        let sql = "UPDATE sessions SET state = 'committing', error = NULL, attempt = attempt + 1, collector_tick = (SELECT tick FROM collector), commit_started_at = $2, trace = $3
                    WHERE id = $1";
         self.run(sql, &[&session.id, &self.catalog.now(), &underlay_telemetry::trace::current()]).await?;
         let session = Session { state: SessionState::Committing, attempt: session.attempt + 1, ..session };

@@ -10,7 +10,7 @@ use underlay_protocol::{
 use underlay_wire::{CommitResult, VersionRef};
 
 use crate::{
-    Catalog, Json, Lease, Result,
+    Catalog, Clearance, Json, Lease, Result,
     sql::{Db, Row},
 };
 
@@ -41,6 +41,8 @@ pub struct VersionRow {
     pub entry: Entry,
     pub ledger: Json,
     pub totals: Views,
+    /// It commits to a private set, but came here without it. Whatever lies under that key is not its to read.
+    pub public_only: bool,
 }
 
 impl VersionRow {
@@ -49,6 +51,7 @@ impl VersionRow {
             entry: row.get::<Json>("entry")?.parse()?,
             ledger: row.get("ledger")?,
             totals: row.get::<Json>("totals")?.parse()?,
+            public_only: row.get("public_only")?,
         })
     }
 }
@@ -69,11 +72,11 @@ pub enum Published {
 impl Db<'_> {
     pub(crate) async fn add_version(
         &mut self,
-        VersionRow { entry, ledger, totals }: &VersionRow,
+        VersionRow { entry, ledger, totals, public_only }: &VersionRow,
     ) -> Result<()> {
         self.run(
-            "INSERT INTO versions (collection_id, seq, semver, hash, entry, ledger, totals) VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            &[&entry.collection_id, &entry.seq, &entry.semver, &entry.version_hash, &Json::of(entry), ledger, &Json::of(totals)],
+            "INSERT INTO versions (collection_id, seq, semver, hash, entry, ledger, totals, public_only) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            &[&entry.collection_id, &entry.seq, &entry.semver, &entry.version_hash, &Json::of(entry), ledger, &Json::of(totals), public_only],
         )
         .await
     }
@@ -119,10 +122,11 @@ impl Catalog {
 
     /// Makes the version the head, only if the head is still the one before it, and notes that the
     /// repository is now behind.
-    pub async fn publish(&self, lease: &Lease, new: &NewVersion) -> Result<Published> {
+    pub async fn publish(&self, lease: &Lease, new: &NewVersion, clearance: Clearance) -> Result<Published> {
         let entry = &new.row.entry;
         let mut db = self.write("publish").await?;
         db.hold(lease).await?;
+        db.check_clearance(clearance).await?;
         let moved = db.optional(
             "UPDATE collections SET head_seq = $2, revision = revision + 1, updated_at = $3 WHERE id = $1 AND head_seq = $2 - 1
              AND deleted_at IS NULL RETURNING keys",

@@ -20,6 +20,8 @@ pub enum Stage {
     UploadingFiles,
     Committing,
     Downloading,
+    /// Sending a copy's versions to be imported.
+    Staging,
     /// Receiving the versions that a clone lacks.
     Pulling,
 }

@@ -20,7 +20,7 @@ impl Client {
         self.json(|| self.request(Method::DELETE, self.origin().api(route.iter().copied()))).await
     }
 
-    async fn list<T: DeserializeOwned>(&self, route: &[&str]) -> Result<Vec<T>> {
+    pub(crate) async fn list<T: DeserializeOwned>(&self, route: &[&str]) -> Result<Vec<T>> {
         let (url, mut all) = (self.origin().api(route.iter().copied()), Vec::new());
         loop {
             let query = [("limit", PAGE), ("offset", all.len())];

@@ -37,6 +37,7 @@ mod parallel;
 mod problem;
 mod push;
 mod records;
+mod recovery;
 mod respell;
 mod session;
 

@@ -187,6 +187,10 @@ impl Backend for Served {
         read_only(key)
     }
 
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        read_only(keys.first().map_or("", String::as_str))
+    }
+
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         read_only(prefix)
     }

@@ -4,6 +4,7 @@
 //! [builds](Commit::build) each, anywhere and in any order, and [assembles](Commit::assemble) the results.
 //! `docs/divided-commits.md` argues why the cuts never show in what is stored.
 
+mod adopt;
 mod assemble;
 mod batch;
 mod commit;
@@ -19,10 +20,11 @@ mod staging;
 mod tree;
 mod types;
 
+pub use adopt::Adopter;
 pub use assemble::{Assembled, Changed, Outcome};
 pub use commit::{Base, Commit, Request};
 pub use error::{Error, Result};
-pub use files::{Declarations, HeldFiles, Ledger};
+pub use files::{Declarations, HeldFiles, Ledger, recount};
 pub use key::{Key, KeyRange};
 pub use plan::Division;
 pub use range::RangeOutput;

@@ -145,9 +145,7 @@ impl Access {
 
     pub fn manager(self) -> Result<Manager> {
         if self.role < Some(Role::Admin) {
-            return Err(self
-                .caller
-                .forbid("Changing or deleting this collection needs an admin token for it"));
+            return Err(Error::refused(403, "Managing this collection needs an admin token for it"));
         }
         let is_owner_wide = self.caller.grant().is_none_or(|grant| grant.collection.is_none());
         Ok(Manager { collection: self.collection, is_owner_wide })

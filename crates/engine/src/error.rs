@@ -83,7 +83,13 @@ impl Error {
                 ErrorKind::Full => Fault::Full,
                 ErrorKind::Missing | ErrorKind::Damaged => Fault::Lasting,
             },
-            Self::Catalog(Catalog::Unavailable(_) | Catalog::Fenced) => Fault::Passing,
+            Self::Catalog(
+                Catalog::Unavailable(_)
+                | Catalog::Fenced
+                | Catalog::Unchecked(_)
+                | Catalog::Collected(_)
+                | Catalog::BeingDeleted(_),
+            ) => Fault::Passing,
             Self::Catalog(Catalog::Full) => Fault::Full,
             Self::Catalog(Catalog::Corrupt(_) | Catalog::NotMigrated) | Self::Bug(_) => Fault::Lasting,
         })
@@ -105,11 +111,15 @@ impl Error {
 
     /// What any caller may be told. The cause of a server fault can name keys and hosts, so it is left out.
     pub fn body(&self) -> ErrorBody {
+        use underlay_catalog::Error::{BeingDeleted, Collected};
         let (status_code, error) = match (self, self.fault()) {
             (Self::Refused(body), _) => return (**body).clone(),
             (Self::Busy { status, message, .. }, _) => (*status, message.as_str()),
             (_, Some(Fault::Full)) => {
                 (503, "The server's disk is full. Nothing acknowledged is lost; try again once there is room")
+            }
+            (Self::Catalog(Collected(_) | BeingDeleted(_)), _) => {
+                (503, "The server is collecting garbage that this would reuse; try again")
             }
             (Self::Store(_), Some(Fault::Passing)) => (503, "The server's storage is unavailable; try again"),
             (_, Some(Fault::Passing)) => (503, "The server's database is unavailable; try again"),

@@ -58,9 +58,12 @@ impl Engine {
         });
         let (ledger, totals) = inherit(access, &head)?;
         let version = ForkVersion { semver, record_count: totals.all.records() };
-        let first = VersionRow { entry, ledger: Json::of(&ledger), totals };
+        let first = VersionRow { entry, ledger: Json::of(&ledger), totals, public_only: false };
         let forking = Forking { source: source.id, first, key: self.signing_key.public() };
-        if !self.catalog.fork_collection(&new, &forking).await? {
+        // All of it, since the source may be deleted by now.
+        let keys = || self.keys_beyond(&forking.first, None);
+        let create = |clearance| self.catalog.fork_collection(&new, &forking, clearance);
+        if !self.past_the_collector(access.collection.collector_tick, keys, create).await? {
             return Err(slug_taken(&new.owner, &new.slug));
         }
         let owner = source.owner.handle.clone().unwrap_or_default();

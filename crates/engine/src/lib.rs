@@ -3,12 +3,15 @@
 
 mod access;
 mod accounts;
+mod adoption;
 mod collections;
 mod deletion;
 mod error;
 mod files;
 mod fork;
+mod garbage;
 mod jobs;
+mod mirrors;
 mod operations;
 mod push;
 mod read;
@@ -22,9 +25,11 @@ mod write_out;
 use std::sync::Arc;
 
 pub use access::{Access, Caller, Manager, Operator, Publisher, TokenDigest};
+pub use adoption::Restored;
 pub use collections::RESERVED_HANDLES;
 pub use error::{Error, Result};
 pub use files::File;
+pub use mirrors::{Connector, CredentialsKey, Mirroring};
 pub use operations::Overseer;
 pub use push::{BodySize, Committed, UploadKind};
 pub use read::{Export, Lines, Pack, browse};
@@ -33,7 +38,7 @@ pub use sign_in::SIGN_IN_LIFE;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use underlay_catalog::Catalog;
-pub use underlay_catalog::Locator;
+pub use underlay_catalog::{Lane, Locator};
 use underlay_protocol::log::SigningKey;
 use underlay_repository::{Repository, read::Reader};
 pub use underlay_store::ByteStream;

@@ -6,6 +6,8 @@ use underlay_commit::Division;
 use underlay_repository::read::Reader;
 use underlay_wire::Limits;
 
+use crate::Mirroring;
+
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub limits: Limits,
@@ -25,6 +27,7 @@ pub struct Settings {
     /// Larger files than this are uploaded in parts of this size. Object stores need at least 5 MiB.
     pub part_bytes: u64,
     pub http: Http,
+    pub mirroring: Mirroring,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +61,7 @@ impl Default for Settings {
             cache_bytes: Reader::DEFAULT_CACHE_BYTES,
             large_file_bytes: 64 << 30,
             part_bytes: 64 << 20,
+            mirroring: Mirroring::default(),
             http: Http { token_rate: 5000, anonymous_rate: 5000, trusted_proxies: 0, public_url: None },
         }
     }

@@ -35,6 +35,10 @@ impl Engine {
             if !self.converge(&info_key, stored_info, to_canonical(&collection.info)).await? {
                 continue;
             }
+            // With versions but no head, it may be a deleted collection that was imported again.
+            if stored_head.is_none() && collection.head_seq > 0 && store.has(&keys::deletion(id)).await? {
+                store.delete(&[keys::deletion(id)]).await?;
+            }
             let after = collection.written_seq.min(collection.head_seq.saturating_sub(1));
             let versions = self.catalog.versions(id, after, collection.head_seq).await?;
             let head = versions.last().map(|version| to_canonical(&version.entry.head()));
@@ -69,7 +73,13 @@ impl Engine {
 
     async fn write_entry(&self, version: VersionRow) -> Result<()> {
         self.note_former_files(&version).await?;
-        let VersionRow { entry, ledger, .. } = version;
+        let VersionRow { entry, ledger, public_only, .. } = version;
+        if public_only {
+            self.repository
+                .store()
+                .put(&keys::public_only(entry.collection_id, entry.seq), "{}".into())
+                .await?;
+        }
         // The layout cannot say which files are declared, so a restore from the bucket needs this.
         if ledger.parse::<Ledger>()? != Ledger::default() {
             self.repository

@@ -7,6 +7,9 @@ pub const COLLECTIONS: &str = "collections/";
 /// Outside the protocol: the area that holds the trees of file reference counts.
 pub const LEDGER_AREA: &str = "_underlay/ledger/";
 
+pub const DELETIONS: &str = "_underlay/deleted/";
+pub const TAKEDOWNS: &str = "_underlay/takedowns/";
+
 pub fn node(hash: &NodeHash) -> String {
     format!("nodes/{hash}")
 }
@@ -59,12 +62,32 @@ pub fn collection_prefixes(id: CollectionId) -> [String; 2] {
 
 /// Outside the protocol: the marker of a deleted collection.
 pub fn deletion(id: CollectionId) -> String {
-    format!("{}deleted/{id}.json", underlay_store::INTERNAL)
+    format!("{DELETIONS}{id}.json")
 }
 
 /// Outside the protocol: where the markers are of the withheld file or record with this hash.
 pub fn takedown_prefix(hex: &str) -> String {
-    format!("{}takedowns/{hex}/", underlay_store::INTERNAL)
+    format!("{TAKEDOWNS}{hex}/")
+}
+
+/// Outside the protocol: the marker of a version that was imported without its private set.
+pub fn public_only(id: CollectionId, seq: u64) -> String {
+    format!("{}{COLLECTIONS}{id}/public-only/{seq}.json", underlay_store::INTERNAL)
+}
+
+/// The folders of the objects that are named by their hash.
+pub const HASHED: [&str; 7] = ["roots/", "private/", "nodes/", "bodies/", "records/", "schemas/", "files/"];
+
+/// Whether this is exactly the key of an object that is named by its hash.
+pub fn is_hashed(key: &str) -> bool {
+    key.strip_prefix("files/")
+        .map_or_else(|| Packed::parse(key).is_some(), |hex| hex.parse::<FileHash>().is_ok())
+}
+
+/// The place in the log of the entry that has exactly this key.
+pub fn seq_of(id: CollectionId, key: &str) -> Option<u64> {
+    let seq = key.rsplit_once('/')?.1.strip_suffix(".json")?.parse().ok()?;
+    (log_entry(id, seq) == key).then_some(seq)
 }
 
 /// An object that a pack may hold.

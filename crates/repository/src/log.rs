@@ -27,7 +27,7 @@ impl Repository {
             .await
     }
 
-    async fn read_json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+    pub async fn read_json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
         serde_json::from_slice(&self.store.get(key, MAX_LOG_OBJECT_BYTES).await?)
             .map_err(|error| Error::damaged(key, error))
     }

@@ -48,8 +48,12 @@ pub async fn client_from_env(adjust: impl FnOnce(ConfigLoader) -> ConfigLoader) 
     let shared =
         adjust(aws_config::defaults(BehaviorVersion::latest()).http_client(http).region(region)).load().await;
     let has_endpoint = shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-    let config = aws_sdk_s3::config::Builder::from(&shared)
-        .force_path_style(has_endpoint)
+    client(aws_sdk_s3::config::Builder::from(&shared).force_path_style(has_endpoint))
+}
+
+/// A client with the settings that every one has.
+pub(crate) fn client(config: aws_sdk_s3::config::Builder) -> Client {
+    let config = config
         .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
         .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
         // `Patience` does these, the same way for every request.

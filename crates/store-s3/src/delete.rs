@@ -6,7 +6,7 @@ use aws_sdk_s3::{
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
 use md5::{Digest, Md5};
-use underlay_store::{Error, ErrorKind, Listed, Result};
+use underlay_store::{Error, ErrorKind, Result};
 
 use crate::{S3, error::failure};
 
@@ -18,27 +18,24 @@ fn add_md5(request: &mut HttpRequest) {
 }
 
 impl S3 {
-    pub(crate) async fn delete_all(&self, prefix: &str, objects: &[Listed]) -> Result<()> {
-        if objects.is_empty() {
-            return Ok(());
-        }
-        let named =
-            objects.iter().map(|object| ObjectIdentifier::builder().key(self.full_key(&object.key)).build());
+    pub(crate) async fn delete_all(&self, keys: &[String]) -> Result<()> {
+        let Some(first) = keys.first() else { return Ok(()) };
+        let named = keys.iter().map(|key| ObjectIdentifier::builder().key(self.full_key(key)).build());
         let delete = named
             .collect::<std::result::Result<_, _>>()
             .and_then(|named| Delete::builder().set_objects(Some(named)).quiet(true).build());
-        let delete = delete.map_err(|error| Error::damaged(prefix, error))?;
+        let delete = delete.map_err(|error| Error::damaged(first, error))?;
         let request = self.client.delete_objects().bucket(&self.location.bucket).delete(delete);
         let answer = request
             .customize()
             .mutate_request(add_md5)
             .send()
             .await
-            .map_err(|error| failure(prefix, error))?;
+            .map_err(|error| failure(first, error))?;
         match answer.errors().first() {
             Some(refused) => Err(Error::new(
                 ErrorKind::Unavailable,
-                prefix,
+                first,
                 refused.message().unwrap_or("an object was not removed"),
             )),
             None => Ok(()),

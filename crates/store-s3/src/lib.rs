@@ -4,10 +4,12 @@ mod connect;
 mod delete;
 mod direct;
 mod error;
+mod guard;
 mod lane;
 mod multipart;
+mod outside;
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use aws_sdk_s3::{Client, operation::put_object::builders::PutObjectFluentBuilder};
@@ -19,7 +21,9 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+pub use guard::{Guard, Lookup, Network, SystemLookup, network};
 use lane::Lane;
+pub use outside::Outside;
 use underlay_store::{Backend, ByteStream, Error, ErrorKind, Listed, Patience, Result, Tag};
 
 /// A larger write takes as long as its bytes do, and the sender's memory budget already limits those.
@@ -72,6 +76,10 @@ impl S3 {
             Some(Listed {
                 key: object.key()?.strip_prefix(&self.location.prefix)?.to_owned(),
                 size: object.size()? as u64,
+                modified: object
+                    .last_modified()
+                    .and_then(|time| (*time).try_into().ok())
+                    .unwrap_or_else(SystemTime::now),
             })
         });
         Ok((listed.collect(), page.next_continuation_token))
@@ -161,12 +169,16 @@ impl Backend for S3 {
         pages.try_flatten().boxed()
     }
 
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        self.delete_all(keys).await
+    }
+
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         let mut token = None;
         loop {
             let page;
             (page, token) = self.list_page(prefix, token).await?;
-            self.delete_all(prefix, &page).await?;
+            self.delete_all(&Vec::from_iter(page.into_iter().map(|object| object.key))).await?;
             if token.is_none() {
                 return Ok(());
             }

@@ -5,9 +5,10 @@ mod disk;
 mod error;
 mod folder;
 mod memory;
+mod prefixed;
 mod resilient;
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
@@ -22,12 +23,17 @@ pub use resilient::{Patience, Resilient, retries_so_far};
 /// Keys outside the protocol's layout all start with this.
 pub const INTERNAL: &str = "_underlay/";
 
+/// The most keys in one call of [`Backend::delete`].
+pub const MAX_DELETED: usize = 1000;
+
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Listed {
     pub key: String,
     pub size: u64,
+    /// When it was last written, by the store's clock.
+    pub modified: SystemTime,
 }
 
 /// Tells one content of an object from another.
@@ -58,6 +64,10 @@ pub trait Backend: Send + Sync {
     /// The objects under a prefix that ends in `/`, in no particular order.
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>>;
 
+    /// Removes up to [`MAX_DELETED`] objects, which need not exist. It is never tried twice, so after `Ok` no
+    /// request of this call is still on its way, to remove an object that is written later.
+    async fn delete(&self, keys: &[String]) -> Result<()>;
+
     /// Removes the objects under a prefix that ends in `/`.
     async fn delete_under(&self, prefix: &str) -> Result<()>;
 }
@@ -81,6 +91,18 @@ impl Store {
     /// None if clients cannot reach the store themselves.
     pub fn direct(&self) -> Option<&Arc<dyn Direct>> {
         self.direct.as_ref()
+    }
+
+    /// The objects under a prefix that ends in `/`, as a store of their own.
+    pub fn under(&self, prefix: &str) -> Self {
+        Self::new(prefixed::Prefixed { inner: self.clone(), prefix: prefix.into() })
+    }
+
+    pub async fn has(&self, key: &str) -> Result<bool> {
+        match self.read(key, Some(0..0)).await {
+            Err(error) if error.kind == ErrorKind::Missing => Ok(false),
+            other => other.map(|_| true),
+        }
     }
 
     /// A whole object, which may hold at most `limit` bytes.

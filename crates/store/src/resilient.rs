@@ -121,6 +121,12 @@ impl<B: Backend> Backend for Resilient<B> {
         self.backend.list(prefix)
     }
 
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        let Some(first) = keys.first() else { return Ok(()) };
+        // All the tries' time goes to the one.
+        within(self.patience.timeout * self.patience.tries, first, self.backend.delete(keys)).await
+    }
+
     /// Each try goes on from what the last one left.
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         self.patience.run(prefix, 0, || self.backend.delete_under(prefix)).await

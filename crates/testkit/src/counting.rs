@@ -96,6 +96,11 @@ impl Backend for Counting {
         self.reading(prefix).list(prefix)
     }
 
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        self.calls.lock().writes.extend_from_slice(keys);
+        self.inner.delete(keys).await
+    }
+
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         self.writing(prefix).delete_under(prefix).await
     }

@@ -18,6 +18,8 @@ pub enum Fault {
     Hang,
     /// The process does nothing more.
     Crash,
+    /// The step waits for `resume`, and then goes on as if nothing had happened.
+    Pause,
 }
 
 type Plan = dyn Fn(&str) -> Option<Fault> + Send + Sync;
@@ -27,13 +29,19 @@ type Plan = dyn Fn(&str) -> Option<Fault> + Send + Sync;
 pub struct Faults {
     plan: Arc<Plan>,
     crashed: watch::Sender<bool>,
+    resumed: watch::Sender<bool>,
     late: Arc<Mutex<Vec<BoxFuture<'static, ()>>>>,
 }
 
 impl Faults {
     /// `plan` is asked at every step.
     pub fn new(plan: impl Fn(&str) -> Option<Fault> + Send + Sync + 'static) -> Self {
-        Self { plan: Arc::new(plan), crashed: watch::Sender::new(false), late: Arc::default() }
+        Self {
+            plan: Arc::new(plan),
+            crashed: watch::Sender::new(false),
+            resumed: watch::Sender::new(false),
+            late: Arc::default(),
+        }
     }
 
     /// The same plan, for the process that replaces one that crashed.
@@ -47,6 +55,11 @@ impl Faults {
 
     pub async fn crashed(&self) {
         self.crashed.subscribe().wait_for(|crashed| *crashed).await.unwrap();
+    }
+
+    /// Ends every pause, and all later ones.
+    pub fn resume(&self) {
+        self.resumed.send_replace(true);
     }
 
     pub async fn land_late_writes(&self) {
@@ -64,6 +77,9 @@ impl Faults {
         match if has_crashed { Some(Fault::Crash) } else { (self.plan)(step) } {
             None => return false,
             Some(Fault::Error) => return true,
+            Some(Fault::Pause) => {
+                return self.resumed.subscribe().wait_for(|resumed| *resumed).await.is_err();
+            }
             Some(Fault::Hang) => on_hang(),
             Some(Fault::Crash) => self.crash(),
         }
@@ -158,6 +174,14 @@ impl Backend for FaultyStore {
 
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>> {
         self.inner.list(prefix)
+    }
+
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        self.write("delete", keys.first().map_or("", String::as_str), |store, _| {
+            let keys = keys.to_vec();
+            async move { store.delete(&keys).await }
+        })
+        .await
     }
 
     async fn delete_under(&self, prefix: &str) -> Result<()> {

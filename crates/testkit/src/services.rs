@@ -57,13 +57,18 @@ impl Services {
 
     /// The URL of a new database with no tables.
     pub async fn empty_database(&self) -> String {
-        let (server, name) = (self.get("DATABASE_URL"), fresh_name());
-        let mut connection = PgConnection::connect(server).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
-            .execute(&mut connection)
-            .await
-            .unwrap();
-        format!("{}/{name}", server.rsplit_once('/').unwrap().0)
+        let name = fresh_name();
+        self.administer(format!("CREATE DATABASE {name}")).await;
+        format!("{}/{name}", self.get("DATABASE_URL").rsplit_once('/').unwrap().0)
+    }
+
+    pub async fn drop_database(&self, url: &str) {
+        self.administer(format!("DROP DATABASE {} WITH (FORCE)", url.rsplit_once('/').unwrap().1)).await;
+    }
+
+    async fn administer(&self, sql: String) {
+        let mut connection = PgConnection::connect(self.get("DATABASE_URL")).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
     }
 
     /// The URL of a new, migrated database.

@@ -6,10 +6,12 @@ mod accounts;
 mod collection;
 mod error;
 mod files;
+mod mirrors;
 mod operations;
 mod push;
 mod query;
 mod records;
+mod recovery;
 mod takedown;
 mod version;
 
@@ -17,10 +19,12 @@ pub use accounts::*;
 pub use collection::*;
 pub use error::*;
 pub use files::*;
+pub use mirrors::*;
 pub use operations::*;
 pub use push::*;
 pub use query::*;
 pub use records::*;
+pub use recovery::*;
 pub use takedown::*;
 pub use version::*;
 

@@ -67,6 +67,9 @@ impl<'de> Visitor<'de> for Members {
 pub struct OpenSession {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<Semver>,
+    /// *Extension:* build on a head whose private set this server does not hold, and so drop that set.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drop_private: bool,
     /// The whole type set: a type left out is removed with its records.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<BTreeMap<String, Object>>)]

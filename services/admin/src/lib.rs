@@ -1,8 +1,10 @@
 //! The `underlay admin` commands. They call a running server, so they work the same in both modes.
 
 mod collections;
+mod garbage;
 mod jobs;
 mod listing;
+mod mirrors;
 mod owners;
 mod sessions;
 mod takedowns;
@@ -35,6 +37,11 @@ pub enum Command {
         /// https://HOST
         server: Origin,
     },
+    /// Copy a collection's versions to an S3 location
+    #[command(subcommand)]
+    Mirror(mirrors::Command),
+    /// Remove what failed commits and deleted collections left in the repository
+    Gc(garbage::Command),
     /// Withhold files and records
     #[command(subcommand)]
     Takedown(takedowns::Command),
@@ -71,6 +78,8 @@ impl Command {
             Self::Session(command) => command.run(connect).await,
             Self::Job(command) => command.run(connect).await,
             Self::Queue { server } => jobs::queue(&server, connect).await,
+            Self::Mirror(command) => command.run(connect).await,
+            Self::Gc(command) => command.run(connect).await,
             Self::Takedown(command) => command.run(connect).await,
         }
     }

@@ -40,7 +40,7 @@ pub enum Command {
     },
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<u64, &'static str> {
     let read =
         |(unit, seconds): (char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);
     [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)]

@@ -25,8 +25,12 @@ impl Context {
 
     /// A client with the server's token, if there is one.
     pub fn client(&self, origin: &Origin) -> Result<Client> {
+        self.client_with(origin, credentials::token_for(origin)?)
+    }
+
+    pub fn client_with(&self, origin: &Origin, token: Option<String>) -> Result<Client> {
         let client = Client::new(origin.clone())?.with_observer(self.observer());
-        Ok(match credentials::token_for(origin)? {
+        Ok(match token {
             Some(token) => client.with_token(&token)?,
             None => client,
         })

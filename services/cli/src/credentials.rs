@@ -37,7 +37,11 @@ pub fn from_environment() -> Option<String> {
 }
 
 pub fn token_for(origin: &Origin) -> Result<Option<String>> {
-    from_environment().map_or_else(|| Ok(load()?.remove(origin)), |token| Ok(Some(token)))
+    from_environment().map_or_else(|| stored_for(origin), |token| Ok(Some(token)))
+}
+
+pub fn stored_for(origin: &Origin) -> Result<Option<String>> {
+    Ok(load()?.remove(origin))
 }
 
 /// Stores or removes a token, and says whether there was one before.

@@ -50,6 +50,8 @@ pub enum Failure {
     /// Some of the work failed. As for `Unsound`, the command has printed its own object.
     #[error("{0}")]
     Incomplete(String),
+    #[error("{0}")]
+    NotImported(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -173,6 +175,10 @@ pub fn report(error: &anyhow::Error, context: &Context) -> ExitCode {
             vec!["name a clone, a mirror, a server's data folder, or the repository folder in it"],
         ),
         (_, Some(Failure::NotFound(_))) => (Exit::Access, Vec::new()),
+        (_, Some(Failure::NotImported(_))) => (
+            Exit::Unsound,
+            vec!["`underlay verify SOURCE` names all that is wrong with a copy, and --repair-from mends it"],
+        ),
         (_, Some(Failure::Unsound(_))) => (Exit::Unsound, Vec::new()),
         (_, Some(Failure::Incomplete(_))) => (Exit::Other, Vec::new()),
         (Some(error), _) => judge_client(error),

@@ -4,6 +4,8 @@ use std::{fmt, path::PathBuf, str::FromStr};
 
 use anyhow::Result;
 use underlay_client::CollectionUrl;
+use underlay_protocol::{CollectionId, log::PublicKey};
+use underlay_repository::Repository;
 use underlay_store::{Folder, Patience, Store};
 use underlay_store_s3::{S3, client_from_env};
 
@@ -64,4 +66,22 @@ impl Location {
             }
         }
     }
+}
+
+/// The collections that have this id or OWNER/SLUG, or else all of them, and the keys that they list.
+pub async fn select(
+    repository: &Repository,
+    name: Option<&str>,
+) -> Result<(Vec<CollectionId>, Vec<PublicKey>)> {
+    let (mut ids, mut listed) = (Vec::new(), Vec::new());
+    for id in repository.collections().await? {
+        let info = repository.read_collection(id).await.ok();
+        if name.is_none_or(|name| {
+            name == id.to_string() || info.as_ref().is_some_and(|info| name == info.path())
+        }) {
+            ids.push(id);
+            listed.extend(info.into_iter().flat_map(|info| info.keys));
+        }
+    }
+    Ok((ids, listed))
 }

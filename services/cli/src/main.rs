@@ -76,6 +76,13 @@ enum Command {
     Admin(underlay_admin::Command),
     #[command(flatten)]
     Server(Box<underlay_server::Command>),
+    /// Give a server a collection from a mirror, a folder or another server, with its id and its log
+    Import(commands::import::Import),
+    /// Rebuild a server's lost catalog from its repository. Stop the server first
+    Restore(Box<underlay_server::Restore>),
+    /// Show or rotate the key that signs a server's logs
+    #[command(subcommand)]
+    Key(underlay_server::KeyCommand),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -105,6 +112,9 @@ impl Command {
                 context.answer(&answer.json, terminal::table(answer.rows))
             }
             Self::Server(command) => command.run().await,
+            Self::Import(command) => command.run(context).await,
+            Self::Restore(command) => commands::restore::restore(*command, context).await,
+            Self::Key(command) => commands::restore::key(command, context),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(

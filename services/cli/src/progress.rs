@@ -118,10 +118,11 @@ impl State {
             Stage::Committing => "Committing",
             Stage::Downloading => "Downloading",
             Stage::Pulling => "Pulling",
+            Stage::Staging => "Staging",
         };
         let figures = match stage {
             Stage::Committing => "{pos}/{len} range jobs, {elapsed}",
-            Stage::Pulling => "{pos}/{len} versions, {msg}, {elapsed}",
+            Stage::Pulling | Stage::Staging => "{pos}/{len} versions, {msg}, {elapsed}",
             _ if stage.counts_bytes() => {
                 "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
             }

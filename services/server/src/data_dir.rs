@@ -8,8 +8,19 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use underlay_catalog::Catalog;
 use underlay_engine::random_bytes;
-use underlay_store::{Disk, OsDisk};
+use underlay_protocol::log::SigningKey;
+use underlay_store::{Disk, Folder, OsDisk, Store};
+
+use crate::Settings;
+
+pub(crate) const SIGNING_KEY: &str = "signing-key";
+
+/// 32 random bytes in base64url.
+pub(crate) fn new_secret() -> String {
+    URL_SAFE_NO_PAD.encode(random_bytes::<32>())
+}
 
 pub(crate) struct DataDir {
     path: PathBuf,
@@ -43,11 +54,20 @@ impl DataDir {
         Ok(Self { path, _lock: lock })
     }
 
-    pub fn repository(&self) -> PathBuf {
-        self.path.join("repository")
+    /// Opens the catalog and the repository, and clears up after the last process that had them.
+    pub async fn connect(&self, settings: &Settings) -> Result<(Catalog, Store)> {
+        let folder = Folder::new(self.path.join("repository"));
+        folder.remove_drafts().await?;
+        let catalog = Catalog::open_sqlite(&self.catalog(), settings.catalog())
+            .await
+            .with_context(|| format!("cannot open {}", self.catalog().display()))?;
+        // This process holds the lock, so whoever had a job or was deleting garbage is dead.
+        catalog.reclaim_jobs(true).await?;
+        catalog.forget_deleters().await?;
+        Ok((catalog, Store::new(folder)))
     }
 
-    pub fn catalog(&self) -> PathBuf {
+    fn catalog(&self) -> PathBuf {
         self.path.join("catalog/catalog.sqlite")
     }
 
@@ -60,7 +80,7 @@ impl DataDir {
     }
 
     pub fn signing_key(&self) -> Result<String> {
-        let path = self.path.join("signing-key");
+        let path = self.path.join(SIGNING_KEY);
         // A new key would go on signing, and every clone would then refuse the log.
         if !path.exists() && self.catalog().exists() {
             bail!(
@@ -71,18 +91,38 @@ impl DataDir {
         self.secret(&path, "")
     }
 
-    /// Reads a secret, creating it first if need be, readable only by this user.
+    pub fn credentials_key(&self) -> Result<String> {
+        self.secret(&self.path.join("credentials-key"), "")
+    }
+
+    /// Puts a new signing key in the old one's place, and keeps that beside it under its id. Returns the new one.
+    pub fn rotate_signing_key(&self) -> Result<SigningKey> {
+        let old: SigningKey = self.signing_key()?.parse()?;
+        self.write_secret(
+            &self.path.join(format!("{SIGNING_KEY}.{}", old.public().id())),
+            &old.reveal_seed(),
+        )?;
+        let new = new_secret();
+        self.write_secret(&self.path.join(SIGNING_KEY), &new)?;
+        Ok(new.parse()?)
+    }
+
+    /// Readable only by this user.
+    fn write_secret(&self, path: &Path, secret: &str) -> std::io::Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
+        writeln!(draft, "{secret}")?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        OsDisk.sync_dir(&self.path)
+    }
+
+    /// Reads a secret, creating it first if need be.
     fn secret(&self, path: &Path, prefix: &str) -> Result<String> {
-        let create = || -> std::io::Result<String> {
-            let secret = format!("{prefix}{}", URL_SAFE_NO_PAD.encode(random_bytes::<32>()));
-            let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
-            writeln!(draft, "{secret}")?;
-            draft.as_file().sync_all()?;
-            draft.persist(path)?;
-            OsDisk.sync_dir(&self.path).map(|()| secret)
-        };
         match fs::read_to_string(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => create(),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let secret = format!("{prefix}{}", new_secret());
+                self.write_secret(path, &secret).map(|()| secret)
+            }
             other => other.map(|text| text.trim().to_owned()),
         }
         .with_context(|| format!("cannot read or create {}", path.display()))

@@ -2,7 +2,10 @@
 
 mod command;
 mod data_dir;
+mod keys;
 mod metered;
+mod mirrors;
+mod restore;
 mod scrape;
 mod server;
 mod services;
@@ -10,5 +13,8 @@ mod settings;
 mod watching;
 
 pub use command::{Command, stop_signal};
+pub use keys::{KeyCommand, KeyReport};
+pub use mirrors::Buckets;
+pub use restore::Restore;
 pub use server::{Roles, Server};
 pub use settings::Settings;

@@ -69,6 +69,10 @@ impl Backend for Metered {
         listing.boxed()
     }
 
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        timed("delete", self.0.delete(keys)).await
+    }
+
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         timed("delete", self.0.delete_under(prefix)).await
     }

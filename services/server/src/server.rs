@@ -11,7 +11,7 @@ use underlay_catalog::Catalog;
 use underlay_engine::{Engine, Parts, TokenDigest};
 use underlay_protocol::log::SigningKey;
 use underlay_repository::{Repository, task::Task};
-use underlay_store::{Folder, Store};
+use underlay_store::Store;
 
 use crate::{
     Settings,
@@ -60,15 +60,15 @@ impl Secrets {
         })
     }
 
-    fn into_engine(self, catalog: Catalog, store: Store, settings: &Settings) -> Engine {
-        Engine::new(Parts {
+    fn into_engine(self, catalog: Catalog, store: Store, settings: &Settings) -> Result<Engine> {
+        Ok(Engine::new(Parts {
             catalog,
             repository: Repository::new(metered(store)),
             signing_key: self.signing_key,
             operator_token: self.operator_token,
             name: format!("{}-{}", gethostname::gethostname().to_string_lossy(), std::process::id()),
-            settings: settings.engine(),
-        })
+            settings: underlay_engine::Settings { mirroring: settings.mirroring()?, ..settings.engine() },
+        }))
     }
 }
 
@@ -80,7 +80,7 @@ async fn bind(listen: SocketAddr) -> Result<TcpListener> {
 
 impl Server {
     /// The API and a worker in one process, on SQLite and a folder.
-    pub async fn embedded(data: &Path, listen: SocketAddr, settings: Settings) -> Result<Self> {
+    pub async fn embedded(data: &Path, listen: SocketAddr, mut settings: Settings) -> Result<Self> {
         let data = DataDir::open(data)?;
         let listener = bind(listen).await?;
         let admin_token = settings.admin_token.clone().map_or_else(|| data.admin_token(), Ok)?;
@@ -88,14 +88,9 @@ impl Server {
             &settings.signing_key.clone().map_or_else(|| data.signing_key(), Ok)?,
             Some(&admin_token),
         )?;
-        let folder = Folder::new(data.repository());
-        folder.remove_drafts().await?;
-        let catalog = Catalog::open_sqlite(&data.catalog(), settings.catalog())
-            .await
-            .with_context(|| format!("cannot open {}", data.catalog().display()))?;
-        // This process holds the lock, so whoever had a job is dead.
-        catalog.reclaim_jobs(true).await?;
-        let engine = secrets.into_engine(catalog, Store::new(folder), &settings);
+        settings.credentials_key = Some(settings.credentials_key.map_or_else(|| data.credentials_key(), Ok)?);
+        let (catalog, store) = data.connect(&settings).await?;
+        let engine = secrets.into_engine(catalog, store, &settings)?;
         let server =
             Self::start(engine, listener, Roles { api: true, job_slots: settings.job_slots() }, &settings)?;
         Ok(Self { admin_token, data: Some(data), ..server })
@@ -120,7 +115,7 @@ impl Server {
             .transpose()?;
         let secrets = Secrets::new(signing_key, admin_token)?;
         let (catalog, store) = services.connect(settings).await?;
-        Self::start(secrets.into_engine(catalog, store, settings), bind(listen).await?, roles, settings)
+        Self::start(secrets.into_engine(catalog, store, settings)?, bind(listen).await?, roles, settings)
     }
 
     /// Serves an engine that the caller has made.

@@ -82,6 +82,14 @@ pub struct Services {
 }
 
 impl Services {
+    pub(crate) fn is_given(&self) -> bool {
+        self.database.database_url.is_some() || self.store_url.is_some()
+    }
+
+    pub(crate) async fn migrate(&self) -> Result<()> {
+        self.database.migrate().await
+    }
+
     pub(crate) async fn connect(&self, settings: &Settings) -> Result<(Catalog, Store)> {
         let database = self.database.url()?;
         let url = required(

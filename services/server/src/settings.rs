@@ -1,12 +1,16 @@
 //! The flags that every server command takes. Each has an `UNDERLAY_*` variable.
 
-use std::{num::NonZero, time::Duration};
+use std::{num::NonZero, sync::Arc, time::Duration};
 
+use anyhow::Context;
 use clap::{Args, FromArgMatches, value_parser};
 use underlay_catalog::Retries;
 use underlay_commit::Division;
-use underlay_engine::Http;
+use underlay_engine::{Http, Mirroring};
+use underlay_store_s3::{Guard, Network, SystemLookup, network};
 use underlay_wire::Limits;
+
+use crate::Buckets;
 
 fn engine() -> underlay_engine::Settings {
     underlay_engine::Settings::default()
@@ -22,6 +26,13 @@ pub(crate) fn http_url(text: &str) -> Result<String, &'static str> {
     url.map(|_| text.to_owned()).ok_or("expected a URL that starts with http:// or https://")
 }
 
+/// An alias, so that clap takes the list as one value.
+type Networks = Vec<Network>;
+
+fn networks(text: &str) -> Result<Networks, &'static str> {
+    text.split(',').filter(|part| !part.trim().is_empty()).map(network).collect()
+}
+
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Settings")]
 pub struct Settings {
@@ -32,6 +43,14 @@ pub struct Settings {
     /// The key that signs the logs: a 32-byte seed in base64url
     #[arg(long, env = "UNDERLAY_SIGNING_KEY", value_name = "SEED", hide_env_values = true)]
     pub signing_key: Option<String>,
+
+    /// The key that encrypts mirrors' credentials: 32 bytes in base64url. Without it there are no mirrors
+    #[arg(long, env = "UNDERLAY_CREDENTIALS_KEY", value_name = "KEY", hide_env_values = true)]
+    pub credentials_key: Option<String>,
+
+    /// Loopback, private or link-local networks that mirrors may be in, such as 10.0.0.0/8,127.0.0.1
+    #[arg(long, env = "UNDERLAY_MIRROR_NETWORKS", value_name = "LIST", default_value = "", hide_default_value = true, value_parser = networks)]
+    pub mirror_networks: Networks,
 
     /// Divide a commit of more than this many changes into range jobs
     #[arg(long, env = "UNDERLAY_DIVIDE_ABOVE", value_name = "N", default_value_t = engine().division.above, value_parser = positive())]
@@ -148,6 +167,14 @@ impl Settings {
             upload_wait: Duration::from_secs(self.upload_wait_seconds),
             ..engine()
         }
+    }
+
+    pub(crate) fn mirroring(&self) -> anyhow::Result<Mirroring> {
+        let key = self.credentials_key.as_deref().filter(|key| !key.is_empty()).map(str::parse);
+        Ok(Mirroring {
+            key: key.transpose().context("UNDERLAY_CREDENTIALS_KEY is not valid")?,
+            connector: Some(Arc::new(Buckets(Guard::new(self.mirror_networks.clone(), SystemLookup)))),
+        })
     }
 
     pub(crate) fn catalog(&self) -> underlay_catalog::Options {

@@ -1,15 +1,18 @@
 //! The worker: takes jobs from the queue, and sweeps up after processes that died.
 
-use std::{future::Future, time::Duration};
+use std::{future::Future, iter::repeat_n, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use underlay_engine::{Engine, Result};
+use underlay_engine::{Engine, Lane, Result};
+
+/// For mirrors, imports and garbage collection, which mostly wait on a store. One that hangs leaves another.
+const BACKGROUND_SLOTS: usize = 2;
 
 /// Runs up to `slots` jobs at a time, until dropped. Jobs under way then go on until the engine is stopped.
 pub async fn run(engine: Engine, slots: usize) {
-    let slot = |_| {
+    let slot = |lane| {
         let handler = engine.clone();
-        engine.catalog().deliver_jobs(move |id| {
+        engine.catalog().deliver_jobs(lane, move |id| {
             let engine = handler.clone();
             async move { engine.run_job(id).await }
         })
@@ -19,7 +22,11 @@ pub async fn run(engine: Engine, slots: usize) {
     tokio::join!(
         // An apalis worker queries the database whenever it is polled. Here each is polled only when it was woken
         // itself; in a plain join, each one's answer would set off the next one's query, without end.
-        (0..slots).map(slot).collect::<FuturesUnordered<_>>().count(),
+        repeat_n(Lane::Commits, slots)
+            .chain(repeat_n(Lane::Background, BACKGROUND_SLOTS))
+            .map(slot)
+            .collect::<FuturesUnordered<_>>()
+            .count(),
         engine.catalog().listen_for_jobs(),
         // Apart, so that a store that hangs does not hold up the jobs.
         repeat(pause, || engine.sweep_jobs()),
@@ -27,6 +34,8 @@ pub async fn run(engine: Engine, slots: usize) {
         repeat(pause, || engine.sweep_publications()),
         repeat(pause, || engine.sweep_sessions()),
         repeat(Duration::from_secs(10), || engine.announce_worker(slots)),
+        repeat(pause, || async { Ok(engine.catalog().wake_mirrors().await?) }),
+        repeat(Duration::from_secs(600), || engine.sweep_imports()),
         repeat(Duration::from_secs(3600), || async { Ok(engine.catalog().forget_workers().await?) }),
     );
 }

@@ -32,6 +32,28 @@ pub enum JobKind {
     Assemble,
     /// Hashes an uploaded file. It has no session.
     File,
+    /// Brings one mirror up to date.
+    Mirror,
+    /// Verifies a staged copy of a collection, and takes it in.
+    Import,
+    /// Removes garbage.
+    Collect,
+}
+
+/// Each lane has its own queue and its own slots in a worker, so that no commit waits for the other one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Commits,
+    Background,
+}
+
+impl JobKind {
+    pub fn lane(self) -> Lane {
+        match self {
+            Self::Merge | Self::Plan | Self::Range | Self::Assemble | Self::File => Lane::Commits,
+            Self::Mirror | Self::Import | Self::Collect => Lane::Background,
+        }
+    }
 }
 
 impl JobKind {
@@ -101,7 +123,7 @@ impl Default for Retries {
 }
 
 impl Job {
-    fn from_row(row: &Row) -> Result<Self> {
+    pub(crate) fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             id: row.get("id")?,
             owner: row.get("owner_id")?,
@@ -146,12 +168,20 @@ impl Db<'_> {
         )
     }
 
-    pub(crate) async fn queue_file_job(&mut self, collection: CollectionId, input: Json) -> Result<JobId> {
+    /// Queues a job that has no session: a collection's, or else the operator's.
+    pub(crate) async fn queue_alone(
+        &mut self,
+        collection: Option<CollectionId>,
+        kind: JobKind,
+        input: Json,
+    ) -> Result<Job> {
         let sql = "INSERT INTO work (id, owner_id, kind, round, ordinal, input, state, created_at)
-                   SELECT $1, owner_id, 'file', 0, 0, $3, 'queued', $4 FROM collections WHERE id = $2 RETURNING *";
-        let id = JobId::generate();
-        let job = Job::from_row(&self.one(sql, &[&id, &collection, &input, &self.catalog.now()]).await?)?;
-        self.enqueue(&[job], Duration::ZERO).await.map(|()| id)
+                   VALUES ($1, COALESCE((SELECT owner_id FROM collections WHERE id = $2), 'operator'), $3, 0, 0, $4, 'queued', $5)
+                   RETURNING *";
+        let row =
+            self.one(sql, &[&JobId::generate(), &collection, &kind, &input, &self.catalog.now()]).await?;
+        let job = Job::from_row(&row)?;
+        self.enqueue(std::slice::from_ref(&job), Duration::ZERO).await.map(|()| job)
     }
 
     /// Ends the session's unfinished jobs, which fences their workers.
@@ -162,6 +192,11 @@ impl Db<'_> {
 }
 
 impl Catalog {
+    pub async fn job(&self, id: JobId) -> Result<Option<Job>> {
+        let row = self.read("job").await?.optional("SELECT * FROM work WHERE id = $1", &[&id]).await?;
+        row.as_ref().map(Job::from_row).transpose()
+    }
+
     /// The jobs of one attempt to commit a session. Ranges are in key order.
     pub async fn commit_jobs(&self, session: SessionId, attempt: u64) -> Result<Vec<Job>> {
         let sql = "SELECT * FROM work WHERE session_id = $1 AND kind IN ('plan', 'range', 'assemble') AND round = $2 ORDER BY ordinal";

@@ -16,13 +16,14 @@ use apalis_sqlite::SqliteStorage;
 use futures::{Stream, StreamExt, stream};
 use tokio::sync::{mpsc, watch};
 
-use super::{Job, JobId, JobKind, is_known};
+use super::{Job, JobId, JobKind, Lane, is_known};
 use crate::{
     Catalog, Clock, Error, Json, Result, SystemClock,
     sql::{Db, Link, Pools},
 };
 
-const QUEUE: &str = "underlay";
+/// Both lanes' queues, for SQL.
+const QUEUES: &str = "('underlay', 'underlay-background')";
 /// How often an idle worker looks for a job that it was not told of, such as one whose delay has passed.
 const TICK: Duration = Duration::from_millis(500);
 /// apalis forgets a nudge that comes while it is already looking, so each is repeated after this long.
@@ -30,20 +31,30 @@ const ECHO: Duration = Duration::from_millis(25);
 /// The queue compares this machine's times with the database's. A job that is due is dated this far back.
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
+impl Lane {
+    fn queue(self) -> &'static str {
+        match self {
+            Self::Commits => "underlay",
+            Self::Background => "underlay-background",
+        }
+    }
+}
+
 impl Db<'_> {
     fn queue_table(&self) -> &'static str {
         if self.is_postgres() { "apalis.jobs" } else { "Jobs" }
     }
 
-    /// Queues one owner's jobs, as part of this transaction.
+    /// Queues one owner's jobs, all of one lane, as part of this transaction.
     ///
     /// Priorities are turns, counted down from the turn being served. Each of an owner's jobs takes a turn of
     /// its own, so owners alternate however long their lines are and however slowly they move.
-    pub(super) async fn enqueue(&mut self, jobs: &[Job], delay: Duration) -> Result<()> {
+    pub(crate) async fn enqueue(&mut self, jobs: &[Job], delay: Duration) -> Result<()> {
         let Some(first) = jobs.first() else { return Ok(()) };
+        let queue = first.kind.lane().queue();
         let sql = format!(
             "SELECT (SELECT COUNT(*) FROM work WHERE owner_id = $1 AND state IN ('queued', 'running')) AS unfinished,
-                    (SELECT CAST(MAX(priority) AS BIGINT) FROM {} WHERE job_type = '{QUEUE}' AND status = 'Pending') AS serving",
+                    (SELECT CAST(MAX(priority) AS BIGINT) FROM {} WHERE job_type = '{queue}' AND status = 'Pending') AS serving",
             self.queue_table()
         );
         let line = self.one(&sql, &[&first.owner]).await?;
@@ -77,12 +88,12 @@ impl Db<'_> {
         let push = async {
             match &mut self.link {
                 Link::SqliteWrite(transaction) => {
-                    apalis_sqlite::queries::push_tasks(&mut **transaction, QUEUE, &tasks)
+                    apalis_sqlite::queries::push_tasks(&mut **transaction, queue, &tasks)
                         .await
                         .map_err(Error::unavailable)
                 }
                 Link::PostgresWrite(transaction) => {
-                    apalis_postgres::queries::push_tasks(&mut **transaction, QUEUE, tasks)
+                    apalis_postgres::queries::push_tasks(&mut **transaction, queue, tasks)
                         .await
                         .map_err(Error::unavailable)
                 }
@@ -123,6 +134,7 @@ impl Catalog {
     /// an apalis worker that takes several hoards them.
     pub async fn deliver_jobs<F: Future<Output = ()> + Send + 'static>(
         &self,
+        lane: Lane,
         handle: impl Fn(JobId) -> F + Clone + Send + Sync + 'static,
     ) {
         loop {
@@ -134,7 +146,8 @@ impl Catalog {
             let worker = WorkerBuilder::new(uuid::Uuid::new_v4().to_string());
             macro_rules! run {
                 ($storage:expr, $config:expr) => {{
-                    let storage = $storage.with_config($config.queue(QUEUE).batch_size(1).lock_tasks(false));
+                    let storage =
+                        $storage.with_config($config.queue(lane.queue()).batch_size(1).lock_tasks(false));
                     worker
                         .backend(storage.poll_with_stream(Nudges(nudges)))
                         .concurrency(1)
@@ -181,9 +194,9 @@ impl Catalog {
         let queue = db.queue_table();
         let lost = format!(
             "SELECT * FROM work WHERE state IN ('queued', 'running') AND state = 'queued' AND NOT EXISTS (
-                 SELECT 1 FROM {queue} q WHERE q.job_type = '{QUEUE}' AND q.idempotency_key = work.delivery AND q.status = 'Pending')"
+                 SELECT 1 FROM {queue} q WHERE q.job_type IN {QUEUES} AND q.idempotency_key = work.delivery AND q.status = 'Pending')"
         );
-        let over = format!("FROM {queue} WHERE job_type = '{QUEUE}' AND status IN ('Done', 'Killed')");
+        let over = format!("FROM {queue} WHERE job_type IN {QUEUES} AND status IN ('Done', 'Killed')");
         let (lost, any_over) = (
             db.all(&lost, &[]).await?,
             db.optional(&format!("SELECT id {over} LIMIT 1"), &[]).await?.is_some(),

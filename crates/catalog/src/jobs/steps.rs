@@ -108,6 +108,23 @@ impl Catalog {
         db.commit().await
     }
 
+    /// Builds the whole commit again, because some of what it wrote is gone.
+    pub async fn start_over(&self, lease: &Lease, cause: &str) -> Result<()> {
+        let mut db = self.write("start_over").await?;
+        let session = db.hold_session(lease).await?;
+        db.mark(lease, JobState::Cancelled, None, Some(cause)).await?;
+        db.begin_commit(session, None).await?;
+        db.commit().await
+    }
+
+    /// Ends a job that has no session.
+    pub async fn finish_job(&self, lease: &Lease, output: &Json) -> Result<()> {
+        let mut db = self.write("finish_job").await?;
+        db.hold(lease).await?;
+        db.mark(lease, JobState::Done, Some(output.as_str()), None).await?;
+        db.commit().await
+    }
+
     /// Stops a job, and its commit, for a cause that trying again now would not cure.
     pub async fn refuse(&self, lease: &Lease, refusal: Refusal, error: &ErrorBody) -> Result<()> {
         let mut db = self.write("refuse").await?;

@@ -103,6 +103,16 @@ impl Db<'_> {
         matches!(self.link, Link::PostgresRead(_) | Link::PostgresWrite(_))
     }
 
+    /// A table of the strings in the JSON array `$2`, as the column `value`.
+    pub fn listed(&self) -> &'static str {
+        if self.is_postgres() { "json_array_elements_text($2::json)" } else { "json_each($2)" }
+    }
+
+    /// A table of the members of the JSON object `$2`, as the columns `key` and `value`.
+    pub fn members(&self) -> &'static str {
+        if self.is_postgres() { "json_each_text($2::json)" } else { "json_each($2)" }
+    }
+
     /// `sql` is made of this crate's own text only. Everything else goes in `params`, as `$1`, `$2` and so on.
     pub async fn all(&mut self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
         // SQLite would take a missing parameter as NULL.

@@ -1,7 +1,7 @@
 //! Moving a collection's head.
 
 use futures::future::join_all;
-use underlay_catalog::{Collection, Error, Json, Locator, NewVersion, Published, Refusal, VersionRow};
+use underlay_catalog::{Collection, Error, Json, Locator, NewVersion, Published, Refusal, Tick, VersionRow};
 use underlay_protocol::{
     Semver, VersionHash,
     log::{SigningKey, Statement},
@@ -33,7 +33,7 @@ fn next_version(collection: &Collection, content: u8) -> NewVersion {
         actor_id: None,
     });
     NewVersion {
-        row: VersionRow { entry, ledger: Json::of(&()), totals: Default::default() },
+        row: VersionRow { entry, ledger: Json::of(&()), totals: Default::default(), public_only: false },
         key: key.public(),
         result: CommitResult { semver, hash, record_count: 0, file_count: 0, changes: Default::default() },
     }
@@ -50,7 +50,7 @@ async fn of_racing_commits_one_wins_and_the_log_has_no_gap(world: World) {
             join_all((0..6).map(|_| async { world.begin(world.open_in(&collection).await).await })).await;
         let publish = async |(content, lease)| {
             let version = next_version(&collection, content);
-            (world.publish(lease, &version).await.unwrap() == Published::Yes)
+            (world.publish(lease, &version, Tick::default().into()).await.unwrap() == Published::Yes)
                 .then_some((seq, version.result.hash))
         };
         winners.extend(join_all((0..).zip(&leases).map(publish)).await.into_iter().flatten());
@@ -66,7 +66,10 @@ async fn a_fenced_worker_cannot_publish(world: World) {
     let old = world.begin(world.open_in(&collection).await).await;
     world.reclaim_jobs(true).await.unwrap();
     world.take(old.job.id).await;
-    assert!(matches!(world.publish(&old, &next_version(&collection, 1)).await, Err(Error::Fenced)));
+    assert!(matches!(
+        world.publish(&old, &next_version(&collection, 1), Tick::default().into()).await,
+        Err(Error::Fenced)
+    ));
     assert_eq!(reload(&world, &collection).await.head_seq, 0);
 }
 
@@ -74,7 +77,7 @@ async fn a_session_with_a_version_can_only_become_committed(world: World) {
     let before = world.collection_of("lab").await;
     let session = world.open_in(&before).await;
     let lease = world.begin(session).await;
-    world.publish(&lease, &next_version(&before, 1)).await.unwrap();
+    world.publish(&lease, &next_version(&before, 1), Tick::default().into()).await.unwrap();
     // A writer that read the collection earlier has not written this version.
     world.mark_written(&before).await.unwrap();
     assert_eq!(world.get(session).await.state, SessionState::Committing);

@@ -172,7 +172,7 @@ impl World {
             let _ = sender.send((job, busy));
             async { drop(done.await) }
         };
-        task.spawn(async move { catalog.deliver_jobs(handle).await });
+        task.spawn(async move { catalog.deliver_jobs(underlay_catalog::Lane::Commits, handle).await });
         Slot { deliveries, busy: None, _task: task }
     }
 }

@@ -66,6 +66,8 @@ pub struct Allow {
     /// Private types, records and files may turn public. Without it, a private record whose line says
     /// nothing of privacy stays private.
     pub make_public: bool,
+    /// Building on a head whose private set the server does not hold, which drops that set.
+    pub drop_private: bool,
 }
 
 #[derive(Debug, Clone)]

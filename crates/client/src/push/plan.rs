@@ -69,6 +69,7 @@ impl Plan {
             files: (!push.declared_files.is_empty())
                 .then(|| FileDeclarations { add: push.declared_files.clone(), remove: Vec::new() }),
             message: push.message.clone(),
+            drop_private: push.allow.drop_private,
             strip_unknown_fields: push.strip_unknown_fields.then_some(true),
             ..OpenSession::default()
         };

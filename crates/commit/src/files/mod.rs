@@ -5,6 +5,7 @@
 
 mod deltas;
 mod editor;
+mod recount;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,6 +13,7 @@ use async_trait::async_trait;
 use deltas::{Delta, Merged};
 pub(crate) use deltas::{Deltas, Spill};
 use editor::Editor;
+pub use recount::recount;
 use serde::{Deserialize, Serialize};
 use underlay_protocol::{FileHash, PerSet, SetKind, tree::Tree};
 use underlay_repository::keys::LEDGER_AREA;
@@ -36,6 +38,15 @@ pub struct Ledger {
     /// The files that are in both sets, and their size.
     pub shared_files: u64,
     pub shared_bytes: u64,
+}
+
+impl Ledger {
+    /// Notes whether a file was in both sets, and whether it is now.
+    fn share(&mut self, was: bool, is: bool, size: u64) {
+        let change = i64::from(is) - i64::from(was);
+        self.shared_files = self.shared_files.saturating_add_signed(change);
+        self.shared_bytes = self.shared_bytes.saturating_add_signed(change * size as i64);
+    }
 }
 
 /// The files that the collection holds besides those of the base version.
@@ -121,11 +132,11 @@ impl Update {
         for set in SetKind::BOTH {
             self.files[set].set(&keys[0], size.filter(|_| stays[set])).await?;
         }
-        let sharing =
-            i64::from(stays.public && stays.private) - i64::from(was.public.and(was.private).is_some());
-        self.ledger.shared_files = self.ledger.shared_files.saturating_add_signed(sharing);
-        self.ledger.shared_bytes =
-            self.ledger.shared_bytes.saturating_add_signed(sharing * size.unwrap_or(0) as i64);
+        self.ledger.share(
+            was.public.and(was.private).is_some(),
+            stays.public && stays.private,
+            size.unwrap_or(0),
+        );
         Ok(())
     }
 }

@@ -6,12 +6,12 @@ mod source;
 mod writer;
 
 pub(crate) use joiner::Joiner;
-pub(crate) use output::Output;
+pub(crate) use output::{OpenBody, Output};
 use serde::{Deserialize, Serialize};
 pub(crate) use source::{Source, Step, Want};
 use underlay_protocol::tree::Child;
 use underlay_repository::Subtree;
-pub(crate) use writer::{Content, LeafWriter};
+pub(crate) use writer::{Content, LeafWriter, PART_BYTES};
 
 /// A stretch of the new tree's entries.
 #[derive(Debug, Clone, Serialize, Deserialize)]

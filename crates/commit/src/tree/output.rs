@@ -35,7 +35,7 @@ enum Part {
 
 /// The parts of a body that are under way, and the large records that it points to.
 #[derive(Default)]
-pub(super) struct OpenBody {
+pub(crate) struct OpenBody {
     parts: Vec<Task<Result<(Index, Part)>>>,
     weight: usize,
     records: Vec<Task<Result<()>>>,
@@ -67,7 +67,7 @@ impl Output {
         })
     }
 
-    pub(super) async fn write_interior(
+    pub async fn write_interior(
         &self,
         repository: &Repository,
         hash: NodeHash,
@@ -96,7 +96,7 @@ impl Output {
         body.records.push(self.start(2 * len as usize, copy).await);
     }
 
-    pub(super) async fn write_record(&self, body: &mut OpenBody, record: Bytes) {
+    pub async fn write_record(&self, body: &mut OpenBody, record: Bytes) {
         let (repository, len) = (self.staging.seams().clone(), record.len());
         let write = async move {
             let (hash, compressed) =
@@ -107,7 +107,7 @@ impl Output {
     }
 
     /// Starts on members of a body that is not finished.
-    pub(super) async fn pack(&self, body: &mut OpenBody, draft: Draft) {
+    pub async fn pack(&self, body: &mut OpenBody, draft: Draft) {
         let weight = draft.weight();
         body.weight += weight;
         let spool = (body.weight > HELD_BODY_BYTES).then(|| self.staging.clone());
@@ -126,7 +126,7 @@ impl Output {
     }
 
     /// Stores a leaf and, for records, its body, whose last members are the draft.
-    pub(super) async fn write_leaf(
+    pub async fn write_leaf(
         &self,
         repository: &Repository,
         leaf: Leaf,

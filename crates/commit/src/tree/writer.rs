@@ -19,7 +19,7 @@ use super::{Output, Piece, output::OpenBody};
 use crate::batch::Change;
 
 /// A long body starts being compressed in parts of this size.
-const PART_BYTES: usize = 2 << 20;
+pub(crate) const PART_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Content {

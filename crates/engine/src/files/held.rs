@@ -37,7 +37,7 @@ impl Engine {
         let held = self.catalog.file_sizes(id, &files).await?;
         files.retain(|file| !held.contains_key(file));
         let Some(base) = base.filter(|_| !files.is_empty()) else { return Ok(files) };
-        let (base, mut needed) = (self.reader.view(base.entry.version_hash, true).await?, Vec::new());
+        let (base, mut needed) = (self.whole_view(base).await?, Vec::new());
         for file in files {
             if base.file_size(file).await?.is_none() {
                 needed.push(file);
@@ -54,9 +54,7 @@ impl Engine {
         if base.ledger == version.ledger || base.ledger.parse::<Ledger>()? == Ledger::default() {
             return Ok(());
         }
-        let trees = async |row: &VersionRow| {
-            self.reader.view(row.entry.version_hash, true).await.map(|view| view.file_trees())
-        };
+        let trees = async |row: &VersionRow| self.whole_view(row).await.map(|view| view.file_trees());
         let (before, after) = futures::try_join!(trees(&base), trees(version))?;
         for set in SetKind::BOTH {
             let lost = self.reader.files_lost(before[set], after[set]).map_ok(|file| (file.hash, file.size));

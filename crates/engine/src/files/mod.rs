@@ -8,3 +8,4 @@ mod uploads;
 
 pub use download::File;
 pub(crate) use held::Uploaded;
+pub(crate) use put::Expected;

@@ -7,14 +7,14 @@ use underlay_protocol::{FileHash, FileHasher};
 use underlay_repository::keys;
 use underlay_wire::StoredFile;
 
-use crate::{BodySize, Engine, Error, Publisher, Result, collections::check_text};
+use crate::{BodySize, Engine, Error, Publisher, Result, collections::check_text, garbage::file_key};
 
 /// The most that storing a file holds at a time.
 const BUFFERED_BYTES: u64 = 24 << 20;
 
 /// How many bytes there should be.
 #[derive(Clone, Copy)]
-pub(super) enum Expected {
+pub(crate) enum Expected {
     AtMost(u64),
     Exactly(u64),
 }
@@ -69,7 +69,7 @@ impl<S: Stream<Item = Result<Bytes>> + Unpin> Checked<S> {
 
 impl Engine {
     /// Refuses a request whose length is already wrong, and otherwise waits for the memory to take it.
-    pub(super) async fn admit_file(
+    pub(crate) async fn admit_file(
         &self,
         expected: Expected,
         size: BodySize,
@@ -79,7 +79,7 @@ impl Engine {
     }
 
     /// Returns the hash and size. A stream that fails writes nothing, so wrong bytes never appear under the key.
-    pub(super) async fn store_checked(
+    pub(crate) async fn store_checked(
         &self,
         key: &str,
         hash: Option<FileHash>,
@@ -115,7 +115,10 @@ impl Engine {
         let expected = Expected::AtMost(self.settings.limits.file_bytes);
         let _room = self.admit_file(expected, size).await?;
         let (_, size) = self.store_checked(&keys::file(&hash), Some(hash), expected, body).await?;
-        self.catalog.add_file(publisher.collection.info.id, hash, size, media_type).await?;
+        let add = |clearance| {
+            self.catalog.add_file(publisher.collection.info.id, hash, size, media_type, clearance)
+        };
+        self.past_the_collector(publisher.collection.collector_tick, || file_key(hash), add).await?;
         Ok(StoredFile { hash, status: "stored".into(), size })
     }
 }

@@ -7,7 +7,7 @@ use underlay_store::{ErrorKind, INTERNAL};
 use underlay_wire::FileUploadId;
 
 use super::put::Expected;
-use crate::{Engine, Error, Result};
+use crate::{Engine, Error, Result, garbage::file_key};
 
 pub(super) fn prefix(id: FileUploadId) -> String {
     format!("{INTERNAL}uploads/{id}/")
@@ -38,7 +38,7 @@ impl Engine {
     /// uploader's URL could change them in between.
     pub(crate) async fn verify_upload(&self, lease: &Lease, id: FileUploadId) -> Result<()> {
         let upload = self.catalog.file_upload(id).await?.ok_or_else(Error::not_found)?;
-        let store = self.repository.store();
+        let (store, began) = (self.repository.store(), self.catalog.collector_tick().await?);
         let parts =
             stream::iter(staged_keys(&upload)).then(|key| async move { store.read(&key, None).await });
         let bytes = parts.try_flatten().map_err(|error| match error.kind {
@@ -49,7 +49,10 @@ impl Engine {
         let stored =
             self.store_checked(&keys::file(&hash), Some(hash), Expected::Exactly(size), bytes.boxed()).await;
         let outcome = match stored {
-            Ok(_) => self.catalog.finish_file_upload(lease, &upload).await.map_err(Error::from),
+            Ok(_) => {
+                let finish = |clearance| self.catalog.finish_file_upload(lease, &upload, clearance);
+                self.past_the_collector(began, || file_key(hash), finish).await
+            }
             Err(error) => Err(error),
         };
         // A job that will be tried again still needs them.

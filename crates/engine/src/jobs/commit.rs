@@ -75,7 +75,7 @@ impl Engine {
         let base = self.catalog.version_at(session.collection, session.base_seq).await?;
         let start = match &base {
             Some(row) => Base {
-                snapshot: self.repository.read_snapshot(row.entry.version_hash, true).await?,
+                snapshot: self.repository.read_snapshot(row.entry.version_hash, !row.public_only).await?,
                 ledger: row.ledger.parse()?,
             },
             None => Base::default(),

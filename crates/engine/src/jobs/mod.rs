@@ -8,6 +8,7 @@ mod publish;
 use std::panic::AssertUnwindSafe;
 
 use futures::{FutureExt, future::BoxFuture};
+pub(crate) use publish::totals;
 use tracing::Instrument;
 use underlay_catalog::{JobId, JobKind, Lease, Refusal};
 
@@ -61,6 +62,9 @@ impl Engine {
             let session = lease.job.session.ok_or_else(|| Error::Bug("the job has no session".into()));
             match lease.job.kind {
                 JobKind::File => self.verify_upload(lease, input(lease)?).await,
+                JobKind::Mirror => self.run_mirror(lease, input(lease)?).await,
+                JobKind::Import => self.run_import(lease, input(lease)?).await,
+                JobKind::Collect => self.run_collector(lease, input(lease)?).await,
                 JobKind::Merge => self.merge_runs(lease, session?).await,
                 JobKind::Plan | JobKind::Range | JobKind::Assemble => {
                     self.commit_step(lease, session?, venue).await

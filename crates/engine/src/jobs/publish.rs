@@ -10,7 +10,7 @@ use underlay_wire::{Changes, CommitResult, ErrorBody};
 use super::commit::Context;
 use crate::{Engine, Error, Result};
 
-fn totals(sets: &PerSet<Set>, ledger: &Ledger) -> Views {
+pub(crate) fn totals(sets: &PerSet<Set>, ledger: &Ledger) -> Views {
     let with = |mut totals: Totals, set: &Set| {
         for (slug, listed) in &set.types {
             *totals.type_counts.entry(slug.clone()).or_default() += listed.tree.count;
@@ -71,9 +71,17 @@ impl Engine {
             file_count: totals.all.files,
             changes,
         };
-        let row = VersionRow { entry, ledger: Json::of(&assembled.ledger), totals };
-        match self.catalog.publish(lease, &NewVersion { row, key: self.signing_key.public(), result }).await?
-        {
+        let row = VersionRow { entry, ledger: Json::of(&assembled.ledger), totals, public_only: false };
+        let new = &NewVersion { row, key: self.signing_key.public(), result };
+        let keys = || self.keys_beyond(&new.row, context.base.as_ref());
+        let publish = |clearance| self.catalog.publish(lease, new, clearance);
+        let published = match self.past_the_collector(session.collector_tick, keys, publish).await {
+            Err(Error::Catalog(lost @ underlay_catalog::Error::Collected(_))) => {
+                return Ok(self.catalog.start_over(lease, &lost.to_string()).await?);
+            }
+            other => other?,
+        };
+        match published {
             Published::HeadMoved => Err(self.lost_race(session).await?),
             Published::Yes => {
                 tracing::info!(collection = %session.collection, %semver, %hash, "published");

@@ -74,8 +74,13 @@ impl Engine {
         if let Some(asked) = request.base.filter(|asked| Some(*asked) != base) {
             return Err(head_moved(&format!("The base {asked} is not the head"), head.as_ref()));
         }
+        if head.as_ref().is_some_and(|head| head.public_only) && !request.drop_private {
+            let message = "The head has a private set, but was imported without it, so a new version would drop it. \
+                           To do that, push with --drop-private (\"drop_private\": true)";
+            return Err(Error::refused(422, message));
+        }
         let snapshot = match &head {
-            Some(head) => self.repository.read_snapshot(head.entry.version_hash, true).await?,
+            Some(head) => self.repository.read_snapshot(head.entry.version_hash, !head.public_only).await?,
             None => Snapshot::default(),
         };
         let base_types = snapshot.types();

@@ -65,7 +65,8 @@ impl Engine {
             Sets::All if access.reads_private() => access.clone(),
             Sets::All => return Err(Error::refused(403, "sets=all needs a token for this collection")),
         };
-        let (_, view) = self.open_content(access, version).await?;
+        let (row, view) = self.open_content(access, version).await?;
+        let sets = if row.public_only { Sets::Public } else { sets };
         let base = self.open_base(access, query.base).await?.map(|(_, base)| base);
         if view.pack_has_hidden(base.as_ref()).await? {
             return Err(unavailable("The pack would carry a record that is"));

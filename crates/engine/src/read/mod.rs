@@ -21,7 +21,12 @@ use crate::{Access, Engine, Error, Result};
 
 impl Engine {
     pub(crate) async fn view(&self, access: &Access, row: &VersionRow) -> Result<View> {
-        Ok(self.reader.view(row.entry.version_hash, access.reads_private()).await?)
+        Ok(self.reader.view(row.entry.version_hash, access.reads_private() && !row.public_only).await?)
+    }
+
+    /// All that the server holds of a version, for its own work.
+    pub(crate) async fn whole_view(&self, row: &VersionRow) -> Result<View> {
+        Ok(self.reader.view(row.entry.version_hash, !row.public_only).await?)
     }
 
     /// A version, for reads of anything but the content of its records.

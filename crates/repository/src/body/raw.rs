@@ -55,6 +55,14 @@ impl RawBody {
         Ok(Some(Self { len, has_pointers, bytes: exactly(&key, len, input.after(header.into())) }))
     }
 
+    /// Whether any line is a pointer, from the first few bytes. None if the body is another codec's.
+    pub async fn has_pointers(repository: &Repository, leaf: &Child) -> Result<Option<bool>> {
+        let key = repository.key(keys::body(&leaf.hash));
+        let start =
+            Input::open(repository, &key, Some(0..FIXED_BYTES as u64)).await?.take(FIXED_BYTES).await?;
+        Ok(Index::header_len(&start).map(|_| Index::parse(&start).has_pointers))
+    }
+
     /// The length of any writer's body, and the records that it points to.
     pub async fn survey(repository: &Repository, leaf: &Child) -> Result<(u64, Vec<RecordHash>)> {
         let key = repository.key(keys::body(&leaf.hash));

@@ -1,19 +1,11 @@
 //! Packs: the objects that a version reaches and its base does not, as they are stored.
 
-use std::collections::BTreeSet;
-
 use futures::{StreamExt, TryStreamExt, future::ready, stream};
-use underlay_protocol::{NodeHash, RecordHash, SetKind, tree::Tree};
+use underlay_protocol::{NodeHash, RecordHash};
 use underlay_store::ByteStream;
 
-use super::{AHEAD, Reader, Selection, View, tar, walk::Source};
-use crate::{
-    Repository, Result, Subtree,
-    body::{RawBody, is_inline},
-    keys,
-    objects::MAX_OBJECT_BYTES,
-    task::Task,
-};
+use super::{AHEAD, Reader, Selection, View, tar};
+use crate::{Repository, Result, Subtree, body::RawBody, keys, objects::MAX_OBJECT_BYTES, task::Task};
 
 async fn object(repository: Repository, key: String) -> Result<ByteStream> {
     Ok(tar::file(&key, 0, repository.store().get(&key, MAX_OBJECT_BYTES).await?))
@@ -31,11 +23,7 @@ async fn body(reader: &Reader, subtree: &Subtree) -> Result<ByteStream> {
     let (repository, key) = (&reader.repository, keys::body(&subtree.node.hash));
     let (len, pointers): (u64, Vec<RecordHash>) = match RawBody::open(repository, &subtree.node).await? {
         Some(body) if !body.has_pointers => return Ok(tar::streamed_file(&key, body.len, 0, body.bytes)),
-        Some(RawBody { len, .. }) => {
-            let leaf = reader.leaf(subtree).await?;
-            let large = (0..leaf.count()).filter(|entry| !is_inline(leaf.size(*entry)));
-            (len, large.filter_map(|entry| leaf.record_hash(entry)).collect())
-        }
+        Some(RawBody { len, .. }) => (len, reader.large_records(subtree).await?),
         None => RawBody::survey(repository, &subtree.node).await?,
     };
     let records = objects(repository, pointers.iter().map(keys::record).collect(), AHEAD / 2);
@@ -55,14 +43,6 @@ async fn node(reader: Reader, subtree: Subtree, has_body: bool) -> Result<ByteSt
 }
 
 impl View {
-    /// What a receiver that holds this view compares a set's tree of this type with.
-    fn counterpart(&self, set: SetKind, slug: &str) -> Vec<Tree> {
-        let sets = &self.snapshot.sets;
-        let listed =
-            [&sets[set], &sets.public, &sets.private].into_iter().find_map(|set| set.types.get(slug));
-        Vec::from_iter(listed.map(|listed| listed.tree))
-    }
-
     /// Whether the pack from `base` would carry a hidden record.
     pub async fn pack_has_hidden(&self, base: Option<&Self>) -> Result<bool> {
         for record in self.hidden.within(&Selection::default()) {
@@ -83,19 +63,9 @@ impl View {
     /// The pack, less the nodes up to the first that has the hash `after`, with their records and bodies.
     pub async fn pack_after(&self, base: Option<&Self>, mut after: Option<NodeHash>) -> Result<ByteStream> {
         let repository = &self.reader.repository;
-        let known: BTreeSet<_> = base.iter().flat_map(|base| base.types().into_values()).collect();
-        let schemas: BTreeSet<_> = self.types().into_values().collect();
-        let schemas = objects(repository, schemas.difference(&known).map(keys::schema).collect(), AHEAD);
-
-        let mut sources = Vec::new();
-        for set in SetKind::BOTH {
-            sources.extend(self.sources(set, &Selection::default()).into_iter().map(|source| Source {
-                unless: base.map(|base| base.counterpart(set, &source.slug)).unwrap_or_default(),
-                ..source
-            }));
-            let unless = Vec::from_iter(base.map(|base| base.file_trees()[set]));
-            sources.push(Source { unless, ..Source::new("", set, self.file_trees()[set]) });
-        }
+        let schemas =
+            objects(repository, self.schemas_beyond(base).iter().map(keys::schema).collect(), AHEAD);
+        let sources = self.sources_beyond(base);
         let reader = self.reader.clone();
         let nodes = self.reader.nodes(sources, AHEAD).try_filter(move |(_, subtree)| {
             let is_wanted = after.is_none();
@@ -107,9 +77,7 @@ impl View {
             Task::spawn(node(reader.clone(), subtree, has_body))
         });
 
-        let commitment =
-            if self.with_private { repository.read_root(self.hash).await?.private } else { None };
-        let last = commitment.iter().map(keys::private_set).chain([keys::root(&self.hash)]).collect();
+        let last = self.root_keys().await?;
         let nodes = nodes.try_buffered(AHEAD).try_flatten();
         Ok(schemas.chain(nodes).chain(objects(repository, last, 2)).chain(tar::end()).boxed())
     }

@@ -97,7 +97,7 @@ fn list_page(open: &mut Vec<(String, ReadDir)>) -> io::Result<Vec<Listed>> {
         let key = format!("{prefix}{}", entry.file_name().to_string_lossy());
         match found(fs::metadata(entry.path()))? {
             Some(folder) if folder.is_dir() => open.extend(open_dir(key + "/", &entry.path())?),
-            Some(file) => page.push(Listed { key, size: file.len() }),
+            Some(file) => page.push(Listed { key, size: file.len(), modified: file.modified()? }),
             None => {}
         }
     }
@@ -176,6 +176,13 @@ impl Backend for Folder {
         })
         .try_flatten()
         .boxed()
+    }
+
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        let Some(first) = keys.first() else { return Ok(()) };
+        let paths = keys.iter().map(|key| self.path(key)).collect::<Result<Vec<_>>>()?;
+        let remove = move || paths.into_iter().try_for_each(|path| found(fs::remove_file(path)).map(drop));
+        blocking(&WRITERS, first, remove).await
     }
 
     async fn delete_under(&self, prefix: &str) -> Result<()> {

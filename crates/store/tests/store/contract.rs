@@ -40,6 +40,7 @@ on_every_store!(
     replace_needs_the_current_tag,
     racing_replaces_have_one_winner,
     a_reader_never_sees_half_a_write,
+    keys_are_removed_by_name,
     a_prefix_is_listed_and_removed_alone,
 );
 
@@ -151,4 +152,17 @@ async fn a_prefix_is_listed_and_removed_alone(store: Store) {
     }
     store.put(&inside[0], "again".into()).await.unwrap();
     assert_eq!(keys(&store, "area/").await, inside[..1]);
+}
+
+async fn keys_are_removed_by_name(store: Store) {
+    for key in ["area/a", "area/ab", "area/b"] {
+        store.put(key, "abc".into()).await.unwrap();
+    }
+    let area = store.under("area/");
+    area.delete(&["a".into(), "b".into(), "absent".into()]).await.unwrap();
+    area.delete(&[]).await.unwrap();
+    assert_eq!([store.has("area/a").await.unwrap(), store.has("area/ab").await.unwrap()], [false, true]);
+    let listed: Vec<_> = area.list("").try_collect().await.unwrap();
+    assert_eq!((listed.len(), &*listed[0].key), (1, "ab"));
+    assert!(listed[0].modified > std::time::SystemTime::now() - std::time::Duration::from_secs(3600));
 }

@@ -5,9 +5,11 @@ pub mod bulk;
 mod collections;
 pub mod files;
 pub mod health;
+mod mirrors;
 mod operations;
 mod push;
 mod records;
+mod recovery;
 mod takedowns;
 pub mod uploads;
 mod versions;
@@ -48,6 +50,10 @@ pub fn on_collection() -> OpenApiRouter<Engine> {
         collections::update_collection,
         collections::delete_collection,
         collections::fork,
+        mirrors::list_mirrors,
+        mirrors::attach_mirror,
+        mirrors::sync_mirror,
+        mirrors::detach_mirror,
         files::get_file,
         files::put_file,
         uploads::begin_upload,
@@ -76,6 +82,14 @@ pub fn hosting() -> OpenApiRouter<Engine> {
         accounts::list_tokens,
         accounts::create_token,
         accounts::revoke_token,
+        mirrors::all_mirrors,
+        recovery::begin_import,
+        recovery::import_status,
+        recovery::find_staged_object,
+        recovery::stage_object,
+        recovery::complete_import,
+        recovery::collect_garbage,
+        recovery::garbage_collection,
         collections::list_collections,
         collections::create_collection,
         operations::list_sessions,

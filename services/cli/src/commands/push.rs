@@ -68,6 +68,9 @@ pub struct PushArgs {
     /// Let private types, records and files turn public where the input does not mark them private
     #[arg(long, help_heading = "Privacy and loss")]
     make_public: bool,
+    /// Build on a version that was copied without its private set, and so drop that set
+    #[arg(long, help_heading = "Privacy and loss")]
+    drop_private: bool,
     /// Let --sync delete more than half of a type
     #[arg(long, requires = "sync", help_heading = "Privacy and loss")]
     allow_mass_delete: bool,
@@ -136,7 +139,11 @@ impl PushArgs {
             message: self.message,
             files: self.files,
             create_public: self.public,
-            allow: Allow { mass_delete: self.allow_mass_delete, make_public: self.make_public },
+            allow: Allow {
+                mass_delete: self.allow_mass_delete,
+                make_public: self.make_public,
+                drop_private: self.drop_private,
+            },
             dry_run: self.dry_run,
             transfer: Transfer {
                 batch_bytes: self.batch_bytes,

@@ -16,7 +16,7 @@ use super::clone::Trust;
 use crate::{
     context::Context,
     failure::Failure,
-    location::{Location, Source},
+    location::{Location, Source, select},
     terminal::count,
 };
 
@@ -95,17 +95,7 @@ impl Verify {
         if self.collection.is_none() && self.at.is_none() && self.trust.trust_key.is_empty() {
             return Ok(());
         }
-        let (mut ids, mut listed) = (Vec::new(), Vec::new());
-        for id in repository.collections().await? {
-            let info = repository.read_collection(id).await.ok();
-            let is_named = |name: &String| {
-                *name == id.to_string() || info.as_ref().is_some_and(|info| *name == info.path())
-            };
-            if self.collection.as_ref().is_none_or(is_named) {
-                ids.push(id);
-                listed.extend(info.into_iter().flat_map(|info| info.keys));
-            }
-        }
+        let (ids, listed) = select(repository, self.collection.as_deref()).await?;
         if !self.trust.trust_key.is_empty() {
             options.keys = Some(self.trust.trust_key.iter().filter_map(|key| key.among(&listed)).collect());
         }

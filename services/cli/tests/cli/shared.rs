@@ -1,6 +1,9 @@
 //! Public data sets, from the folder that `UNDERLAY_SHARED` names.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use crate::publisher::{Publisher, Ran};
 
@@ -8,6 +11,13 @@ pub fn shared(name: &str) -> PathBuf {
     let path = PathBuf::from(std::env::var_os("UNDERLAY_SHARED").expect("UNDERLAY_SHARED is set")).join(name);
     assert!(path.exists(), "{} is missing", path.display());
     path
+}
+
+/// Returns what it printed.
+pub fn assert_oracle_accepts(repository: &Path) -> String {
+    Ran::of(Command::new("node").arg(shared("tools/oracle.mjs")).arg("check").arg(repository))
+        .expect(0, &[])
+        .out
 }
 
 fn push(publisher: &Publisher, line: &str, file: &str) -> serde_json::Value {
@@ -22,13 +32,7 @@ fn crossref_has_the_known_hash_and_the_oracle_accepts_the_repository() {
     let pushed =
         push(&publisher, "push @c --type Work --id DOI --schemas s.json", "data/crossref-works.jsonl");
     assert_eq!(pushed["hash"], "ulv2:78d9ff5b9a610daddd5d8f86e89047acefc2fc735f8a5b37daa26a7f79bb4ec3");
-    Ran::of(
-        Command::new("node")
-            .arg(shared("tools/oracle.mjs"))
-            .arg("check")
-            .arg(publisher.path("data/repository")),
-    )
-    .expect(0, &[]);
+    assert_oracle_accepts(&publisher.path("data/repository"));
 }
 
 #[test]
@@ -49,7 +53,21 @@ fn each_file_publishes_with_one_command_and_then_sends_nothing() {
 
 #[test]
 #[ignore = "needs the shared test data"]
-fn another_implementation_s_repository_verifies() {
-    let verified = Ran::of(Publisher::new().command("verify").arg(shared("data/foreign-repository")));
+fn another_implementation_s_repository_verifies_imports_takes_a_push_and_clones() {
+    let (publisher, foreign) = (Publisher::new(), shared("data/foreign-repository"));
+    let verified = Ran::of(publisher.command("verify").arg(&foreign));
     assert!(verified.expect(0, &[]).out.contains("2 versions"));
+    let imported =
+        Ran::of(publisher.command("import").arg(&foreign).arg(format!("{}/lab/c", publisher.origin)));
+    assert!(imported.expect(0, &[]).out.contains("lab/c (public): 2 versions, 4,004 records"));
+
+    publisher.write("new.jsonl", r#"{"id":"new","type":"Note","data":{}}"#);
+    assert_eq!(publisher.json("push @c new.jsonl")["semver"], "v1.1.0");
+    let id = publisher.json("clone @c copy")["id"].take();
+    let entry = format!("collections/{}/log/2.json", id.as_str().unwrap());
+    let read = |repository: &Path| std::fs::read(repository.join(&entry)).unwrap();
+    assert_eq!(read(&publisher.path("copy")), read(&foreign));
+    for repository in ["copy", "data/repository"] {
+        assert!(assert_oracle_accepts(&publisher.path(repository)).contains("4005 records"));
+    }
 }

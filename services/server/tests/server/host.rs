@@ -23,16 +23,25 @@ pub fn ndjson(lines: impl IntoIterator<Item = Value>) -> String {
     lines.into_iter().map(|line| format!("{line}\n")).collect()
 }
 
-pub fn serve(catalog: Catalog, repository: Repository, settings: Settings, listener: TcpListener) -> Server {
-    let engine = Engine::new(Parts {
+pub fn engine(catalog: Catalog, repository: Repository, settings: Settings) -> Engine {
+    Engine::new(Parts {
         catalog,
         repository,
         signing_key: SigningKey::from_seed([7; 32]),
         operator_token: Some(TokenDigest::of(OPERATOR)),
         name: "test".into(),
         settings,
-    });
-    Server::start(engine, listener, Roles { api: true, job_slots: 2 }, &Default::default()).unwrap()
+    })
+}
+
+pub fn serve(catalog: Catalog, repository: Repository, settings: Settings, listener: TcpListener) -> Server {
+    Server::start(
+        engine(catalog, repository, settings),
+        listener,
+        Roles { api: true, job_slots: 2 },
+        &Default::default(),
+    )
+    .unwrap()
 }
 
 /// An API and a worker, called as the operator.

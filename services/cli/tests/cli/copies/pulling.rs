@@ -1,6 +1,6 @@
 //! Clones of a real server's collections.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Command, sync::Arc};
+use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
 
 use axum::{body::Body, extract::Request, response::IntoResponse};
 use futures::{StreamExt, stream};
@@ -11,7 +11,7 @@ use underlay_protocol::FileHash;
 use super::objects;
 use crate::{
     publisher::{Publisher, Ran, records},
-    shared::shared,
+    shared::assert_oracle_accepts,
 };
 
 /// A public collection `c` of two versions, with every kind of object. Returns the hash of its public file.
@@ -220,7 +220,6 @@ fn the_oracle_accepts_clones() {
     {
         publisher.json(line);
         let dir = publisher.path(line.split(' ').nth(2).unwrap());
-        let checked = Ran::of(Command::new("node").arg(shared("tools/oracle.mjs")).arg("check").arg(dir));
-        assert!(checked.expect(0, &[]).out.contains(records));
+        assert!(assert_oracle_accepts(&dir).contains(records));
     }
 }

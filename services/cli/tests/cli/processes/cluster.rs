@@ -17,8 +17,8 @@ pub struct Member {
 
 /// What the members share.
 pub struct Backing {
-    database: String,
-    store_url: String,
+    pub database: String,
+    pub store_url: String,
     pub store: Store,
     pub services: Services,
 }
@@ -32,7 +32,7 @@ impl Backing {
         Self { database, store_url, store, services }
     }
 
-    fn command(&self, role: &str, gate: &Gate) -> Command {
+    pub fn command(&self, role: &str, gate: &Gate) -> Command {
         let mut command = underlay(role);
         command.envs(self.services.aws_variables(gate.addr())).envs([
             ("UNDERLAY_DATABASE_URL", &*self.database),

@@ -5,6 +5,7 @@
 mod cluster;
 mod demo;
 mod disks;
+mod drills;
 mod embedded;
 mod failover;
 mod lifecycle;

@@ -35,6 +35,8 @@ const SHAPE: Shape = Shape { leaf_bits: 3, level_bits: 2, max_entries: 32, max_c
 const HOUSEKEEPING: &[&str] = &[
     "note_worker",
     "heartbeat",
+    "mirrors_due",
+    "imports_to_forget",
     "silent_jobs",
     "lost_jobs",
     "redeliver_job",

@@ -73,6 +73,18 @@ const ROUTES: &[(&str, &str, &str, Rank, u16)] = &[
     ("GET C/sessions/{session}", "", "", Reader, 404),
     ("POST C/fork", "", r#"{"targetOrg":"lab","slug":"twin"}"#, Writer, 409),
     ("PATCH C", "", r#"{"slug":"twin"}"#, Admin, 409),
+    ("GET C/mirrors", "", "", Admin, 200),
+    ("POST C/mirrors", "", "{}", Admin, 400),
+    ("POST C/mirrors/{mirror}/sync", "", "", Admin, 404),
+    ("DELETE C/mirrors/{mirror}", "", "", Admin, 404),
+    ("GET /api/mirrors", "", "", Operator, 200),
+    ("POST /api/imports", "", "{}", Operator, 400),
+    ("GET /api/imports/{import}", "", "", Operator, 404),
+    ("GET /api/imports/{import}/object", "?key=files/0", "", Operator, 404),
+    ("PUT /api/imports/{import}/object", "?key=files/0", "", Operator, 404),
+    ("POST /api/imports/{import}/complete", "", "", Operator, 404),
+    ("POST /api/garbage-collections", "", r#"{"dryRun":1}"#, Operator, 400),
+    ("GET /api/garbage-collections/{run}", "", "", Operator, 404),
     ("POST C/takedowns", "", r#"{"type":"Doc","id":"absent"}"#, Operator, 404),
     ("GET /api/collections", "", "", Anonymous, 200),
     ("GET /api/collections", "?owner=lab&q=e", "", Anonymous, 200),
@@ -139,7 +151,9 @@ async fn call(client: &Client, (route, query, body): (&str, &str, &str), slug: &
         ("hash", &file),
         ("part", "1"),
     ];
-    let values = values.into_iter().chain(["job", "session", "upload", "token"].map(|name| (name, NO_ID)));
+    let values = values
+        .into_iter()
+        .chain(["job", "mirror", "import", "run", "session", "upload", "token"].map(|name| (name, NO_ID)));
     let path = values.fold(path.replacen('C', UNDER, 1), |path, (name, value)| {
         path.replace(&format!("{{{name}}}"), value)
     });

@@ -34,7 +34,7 @@ pub struct Site {
     pub clock: Arc<ManualClock>,
     pub repository: Repository,
     pub server: Server,
-    catalog: Catalog,
+    pub catalog: Catalog,
     _dir: Arc<TempDir>,
 }
 
@@ -59,6 +59,11 @@ impl Mode {
     }
 
     pub async fn start_with(self, settings: Settings, shape: Shape) -> Site {
+        self.start_on(None, settings, shape).await
+    }
+
+    /// With a new catalog, and a new store unless one is given.
+    pub async fn start_on(self, given: Option<Store>, settings: Settings, shape: Shape) -> Site {
         let (dir, clock) = (Arc::new(tempfile::tempdir().unwrap()), ManualClock::new());
         let options = Options { clock: clock.clone(), connections: 6, ..Options::default() };
         let (catalog, store) = match self {
@@ -71,7 +76,7 @@ impl Mode {
                 (Catalog::connect_postgres(&services.database().await, options).await, services.store().await)
             }
         };
-        let (catalog, calls) = (catalog.unwrap(), Counting::new(store));
+        let (catalog, calls) = (catalog.unwrap(), Counting::new(given.unwrap_or(store)));
         let repository = Repository::with_shape(calls.store(), shape);
         let (server, client) = listen(&catalog, &repository, settings).await;
         Site { client, calls, clock, repository, server, catalog, _dir: dir }

@@ -1,0 +1,138 @@
+//! An import's job: verifying the staged copy, writing its objects into the repository, and publishing its log.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use underlay_catalog::{Json, Lease};
+use underlay_commit::{Adopter, Staging};
+use underlay_protocol::CollectionId;
+use underlay_repository::{
+    Repository, keys,
+    read::{Reached, Reader, View},
+    task::Task,
+    verify::{Options, verify_with},
+};
+use underlay_store::ErrorKind;
+use underlay_wire::{BeginImport, ImportId, Withheld};
+
+use super::{Adopting, staging::prefix};
+use crate::{Engine, Error, Result, files::Expected};
+
+/// Each holds a body's first members, or a part of a file.
+const AT_ONCE: usize = 6;
+const PROBLEMS_NAMED: usize = 5;
+
+impl Engine {
+    /// A file that is withheld here may be absent, since no mirror or clone is given one.
+    async fn check_copy(&self, copy: &Repository, id: CollectionId) -> Result<()> {
+        let withheld = self.catalog.takedowns(u64::MAX, 0).await?.into_iter().filter_map(|takedown| {
+            match takedown.content {
+                Withheld::File { hash } => Some(hash),
+                Withheld::Record { .. } => None,
+            }
+        });
+        let options =
+            Options { collection: Some(id), absent_files: withheld.collect(), ..Options::default() };
+        let problems: Vec<_> =
+            verify_with(copy, &options).await?.into_iter().flat_map(|report| report.problems).collect();
+        if problems.is_empty() {
+            return Ok(());
+        }
+        let named =
+            problems.iter().take(PROBLEMS_NAMED).map(|problem| format!("{}: {}", problem.key, problem.cause));
+        let mut message = format!(
+            "The copy does not verify, so nothing was imported. {}",
+            Vec::from_iter(named).join("; ")
+        );
+        if problems.len() > PROBLEMS_NAMED {
+            message +=
+                &format!("; and {} more, which `underlay verify` lists", problems.len() - PROBLEMS_NAMED);
+        }
+        if problems.iter().any(|problem| problem.missing && problem.key.starts_with("files/")) {
+            message += ". A file may be absent only if it has a takedown on this server";
+        }
+        // A cause may quote the object, and the catalog cannot hold every character.
+        Err(Error::refused(422, message.replace('\0', "\u{fffd}")))
+    }
+
+    async fn adopt(self, copy: Repository, adopter: Adopter, reached: Reached) -> Result<()> {
+        match reached {
+            Reached::Schema(hash) => Ok(self.repository.write_schema(&copy.read_schema(hash).await?).await?),
+            Reached::Node(subtree) => Ok(adopter.node(&subtree).await?),
+            Reached::RecordLeaf(subtree) => Ok(adopter.record_leaf(&subtree).await?),
+            Reached::File(file) => {
+                let key = keys::file(&file.hash);
+                let bytes = match copy.store().read(&key, None).await {
+                    // `check_copy` has excused it.
+                    Err(error) if error.kind == ErrorKind::Missing => return Ok(()),
+                    other => other?.err_into(),
+                };
+                self.store_checked(&key, Some(file.hash), Expected::Exactly(file.size), bytes).await.map(drop)
+            }
+        }
+    }
+
+    async fn import(&self, lease: &Lease, id: ImportId, request: &BeginImport) -> Result<()> {
+        self.check_vacant(request).await?;
+        let copy =
+            Repository::with_shape(self.repository.store().under(&prefix(id)), self.repository.shape());
+        self.check_copy(&copy, request.collection).await?;
+
+        let (began, staging) = (self.catalog.collector_tick().await?, Staging::new(&self.repository, id));
+        let adopter = Adopter::new(copy.clone(), self.repository.clone(), &staging);
+        let info = copy.read_collection(request.collection).await?;
+        let mut adopting = Adopting::new(info, request.owner.clone(), request.slug.clone())?;
+        let (reader, mut base) = (Reader::new(copy.clone(), self.settings.cache_bytes), None::<View>);
+        for seq in 1..=copy.read_head(request.collection).await?.map_or(0, |head| head.seq) {
+            let entry = copy.read_entry(request.collection, seq).await?;
+            let root = copy.read_root(entry.version_hash).await?;
+            let private = match copy.read_salted(&root).await {
+                Err(error) if error.kind == ErrorKind::Missing => None,
+                other => other?,
+            };
+            let view = reader.view(entry.version_hash, private.is_some()).await?;
+            let adopt = |reached| Task::spawn(self.clone().adopt(copy.clone(), adopter.clone(), reached));
+            let writes = view.reached(base.as_ref()).err_into().map_ok(adopt).try_buffer_unordered(AT_ONCE);
+            writes.boxed().try_collect::<()>().await?;
+            self.repository.write_root(&root, private.as_ref()).await?;
+            let (salt, public_only) =
+                (private.as_ref().map(|set| set.salt), root.private.is_some() && private.is_none());
+            adopting.add(self, &staging, entry, salt, public_only, None).await?;
+            base = Some(view);
+        }
+
+        let (adoption, output) = (&adopting.adoption, Json::of(&adopting.summary()));
+        let keys = || {
+            let versions = &adoption.versions;
+            stream::iter(0..versions.len())
+                .flat_map(|at| self.keys_beyond(&versions[at], versions[..at].last()))
+                .boxed()
+        };
+        if self
+            .past_the_collector(began, keys, |clearance| {
+                self.catalog.import(lease, adoption, &output, clearance)
+            })
+            .await?
+        {
+            return Ok(());
+        }
+        self.check_vacant(request).await?;
+        Err(underlay_catalog::Error::Unavailable("the collection's deletion is not finished".into()).into())
+    }
+
+    pub(crate) async fn run_import(&self, lease: &Lease, id: ImportId) -> Result<()> {
+        let request = self.import_row(id).await?.request;
+        let outcome = self.import(lease, id, &request).await;
+        // A job that will be tried again still needs the copy.
+        if outcome.as_ref().is_err_and(Error::is_internal) {
+            return outcome;
+        }
+        // Apart from the job, which is dropped once it is seen to have ended. The sweeps finish what this cannot.
+        let (engine, is_imported) = (self.clone(), outcome.is_ok());
+        self.background.spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+            let written = if is_imported { engine.write_out(request.collection).await } else { Ok(()) };
+            if let Err(error) = written.and(engine.clear_import(id).await) {
+                tracing::warn!(import = %id, %error, "an import is not tidied up yet");
+            }
+        }));
+        outcome
+    }
+}
