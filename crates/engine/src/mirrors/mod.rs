@@ -8,7 +8,7 @@ use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 pub use credentials::CredentialsKey;
-use underlay_catalog::{Collection, NewMirror};
+use underlay_catalog::{Collection, MirrorLag, NewMirror};
 use underlay_protocol::{CollectionId, Visibility};
 use underlay_repository::Repository;
 use underlay_store::Store;
@@ -135,6 +135,10 @@ impl Engine {
     /// Every collection's. Those that fail come first, then those furthest behind.
     pub async fn all_mirrors(&self, _: Operator, query: ListQuery) -> Result<Vec<Mirror>> {
         Ok(self.catalog.mirrors(None, Cap::LISTS.apply(query.limit)?, query.offset.unwrap_or(0)).await?)
+    }
+
+    pub async fn mirror_lag(&self, _: Operator) -> Result<MirrorLag> {
+        Ok(self.catalog.mirror_lag().await?)
     }
 
     /// Compares the mirror with the collection now, even if it is backing off or seems current.

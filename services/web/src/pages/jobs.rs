@@ -17,6 +17,10 @@ pub fn name(job: &JobSummary) -> String {
         "range" => format!("Range {}", job.ordinal + 1),
         "assemble" => "Assembly".into(),
         "merge" => "Merge".into(),
+        "file" => "File check".into(),
+        "mirror" => "Mirror".into(),
+        "import" => "Import".into(),
+        "collect" => "Garbage collection".into(),
         other => clip(other, 40).into(),
     }
 }

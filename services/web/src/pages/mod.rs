@@ -5,6 +5,7 @@ pub mod diff;
 pub mod files;
 pub mod home;
 pub mod jobs;
+mod mirrors;
 pub mod operations;
 pub mod overview;
 pub mod push;

@@ -4,16 +4,17 @@ use axum::extract::State;
 use maud::{Markup, html};
 use underlay_api::shared::{Result, Root};
 use underlay_engine::Engine;
-use underlay_wire::{Queue, QueueDepth, SessionState, SessionsQuery, Worker};
+use underlay_wire::{ListQuery, Queue, QueueDepth, SessionState, SessionsQuery, Worker};
 
-use super::{jobs, pushes};
+use super::{jobs, mirrors, pushes};
 use crate::{
     format::{clip, duration, number},
     layout::{Page, Visit, content},
     widgets::{figure, live, table},
 };
 
-const PUSHES: u64 = 15;
+const PUSHES: u64 = 10;
+const MIRRORS: u64 = 10;
 
 fn calm(text: &str) -> Markup {
     html! { p.card.calm { (text) } }
@@ -61,6 +62,10 @@ pub async fn show(State(engine): State<Engine>, visit: Visit, Root(operator): Ro
     };
     let (queue, mut shown, latest) =
         futures::try_join!(engine.queue(operator), sessions(Some(SessionState::Committing)), sessions(None))?;
+    let (lag, mirrors) = futures::try_join!(
+        engine.mirror_lag(operator),
+        engine.all_mirrors(operator, ListQuery { limit: Some(MIRRORS), offset: None })
+    )?;
     // A long commit stays in sight, however many small pushes begin after it.
     shown.extend(Vec::from_iter(
         latest.into_iter().filter(|session| shown.iter().all(|it| it.id != session.id)),
@@ -76,9 +81,20 @@ pub async fn show(State(engine): State<Engine>, visit: Visit, Root(operator): Ro
                 (figure("Jobs waiting", total(|kind| kind.queued)))
                 (figure("Jobs running", total(|kind| kind.running)))
                 (figure("Workers", number(queue.workers.len() as u64)))
+                @if lag.mirrors > 0 {
+                    (figure("Mirror lag", html! {
+                        @if lag.versions_behind == 0 { "None" } @else { (duration(lag.oldest.as_secs() * 1000)) }
+                        @if lag.failing > 0 { " " span.badge.bad { (number(lag.failing)) " failing" } }
+                    }))
+                }
             }
             section { h2 { "Queues" } (queues(&queue.kinds)) }
             section { h2 { "Workers" } (workers(&queue)) }
+            section {
+                h2 { "Mirrors" }
+                @if mirrors.is_empty() { (calm("No collection has a mirror.")) } @else { (mirrors::list(&mirrors)) }
+                @if lag.mirrors > MIRRORS { p.aside { "Of " (number(lag.mirrors)) " mirrors, these are the failing and the furthest behind." } }
+            }
             section {
                 h2 { "Latest pushes" }
                 @if shown.is_empty() { (calm("There has been no push in the last week.")) } @else { (pushes::list(&shown, true, visit.now)) }

@@ -18,6 +18,7 @@ use underlay_testkit::{
 use underlay_wire::{MirrorCredentials, MirrorTarget};
 
 use super::{
+    pages::visitor::Visitor,
     samples::{doc, fill, id_of, layout},
     site::{DEEP, Mode, Site, gunzip, send},
 };
@@ -180,6 +181,9 @@ async fn a_mirror_catches_up_after_an_outage(mode: Mode) {
     assert_eq!([&failing["versionsBehind"], &failing["lagSeconds"]], [2, 90]);
     let lag = site.catalog.mirror_lag().await.unwrap();
     assert_eq!((lag.mirrors, lag.failing, lag.versions_behind, lag.oldest.as_secs()), (1, 1, 2, 90));
+    let page = Visitor::of(&site).await.page("/-/operations").await;
+    page.says(&["Mirror lag1\u{a0}min 30\u{a0}s 1 failing", "2 versions", "log/4.json: injected"])
+        .lacks(&["hunter2"]);
     assert_eq!(bucket.versions().await, 3);
 
     *bucket.trouble.lock() = None;
