@@ -24,6 +24,14 @@ fn inherit(access: &Access, source: &VersionRow) -> Result<(Ledger, Views)> {
 impl Engine {
     /// Forks the sets that the caller may read.
     pub async fn fork(&self, access: &Access, request: Fork) -> Result<Forked> {
+        match self.fork_head(access, request).await {
+            // If the source was deleted and collected meanwhile, that is the answer.
+            Err(error @ Error::Store(_)) => self.reload(access.collection_id()).await.and(Err(error)),
+            outcome => outcome,
+        }
+    }
+
+    async fn fork_head(&self, access: &Access, request: Fork) -> Result<Forked> {
         access.caller.may_create_for(&request.target_org)?;
         let source = &access.collection.info;
         if access.collection.head_seq == 0 {
