@@ -24,7 +24,8 @@ CREATE TABLE collections (
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
     ancestors TEXT NOT NULL DEFAULT '[]', -- JSON: the collections that it was forked from, nearest first
-    deleted_at BIGINT, -- the row stays, so that the repository is told and the id is never reused
+    adoptions BIGINT NOT NULL DEFAULT 0, -- how often it was imported or restored
+    deleted_at BIGINT, -- the row stays, so that the repository is told
     UNIQUE (owner_id, slug)
 );
 CREATE INDEX collections_unwritten ON collections (updated_at) WHERE written_revision < revision;

@@ -33,11 +33,11 @@ impl Db<'_> {
                 .map_or(now, |at| at.min(now))
         });
         // A deleted collection comes back in its old row, once the repository shows the deletion.
-        let sql = "INSERT INTO collections (id, owner_id, slug, name, description, public, salt, keys, head_seq, created_at, updated_at)
-                   SELECT $1, id, $3, $4, $5, $6, $7, $8, $9, $10, $11 FROM owners WHERE handle = $2
+        let sql = "INSERT INTO collections (id, owner_id, slug, name, description, public, salt, keys, head_seq, created_at, updated_at, adoptions)
+                   SELECT $1, id, $3, $4, $5, $6, $7, $8, $9, $10, $11, 1 FROM owners WHERE handle = $2
                    ON CONFLICT (id) DO UPDATE SET owner_id = excluded.owner_id, slug = $3, name = $4, description = $5, public = $6,
                        salt = $7, keys = $8, head_seq = $9, created_at = $10, updated_at = $11, written_seq = 0,
-                       revision = collections.revision + 1, deleted_at = NULL
+                       revision = collections.revision + 1, adoptions = collections.adoptions + 1, deleted_at = NULL
                    WHERE collections.deleted_at IS NOT NULL AND collections.written_revision = collections.revision RETURNING id";
         let (public, keys, head) =
             (new.visibility == Visibility::Public, Json::of(&adoption.keys), versions.len() as u64);
@@ -64,6 +64,8 @@ impl Db<'_> {
         }
         // What it held before it was deleted may have been collected.
         self.run("DELETE FROM files WHERE collection_id = $1", &[id]).await?;
+        // One that was being attached as the collection was deleted may be another owner's.
+        self.drop_mirrors(*id, None).await?;
         for version in versions {
             self.add_version(version).await?;
         }

@@ -30,6 +30,8 @@ pub struct Collection {
     pub written_seq: u64,
     /// Counts the changes to what is withheld, in any collection.
     pub takedown_revision: u64,
+    /// How often it was imported or restored. Each time, its versions are other rows.
+    pub adoptions: u64,
     /// Where the garbage collector was when this was read.
     pub collector_tick: Tick,
     pub created_at: Timestamp,
@@ -71,12 +73,12 @@ pub enum Updated {
     Gone,
 }
 
-const SELECT: &str = "SELECT c.*, o.handle, o.name AS owner_name, (SELECT revision FROM takedown_revision) AS takedown_revision,
+pub(crate) const SELECT: &str = "SELECT c.*, o.handle, o.name AS owner_name, (SELECT revision FROM takedown_revision) AS takedown_revision,
                       (SELECT tick FROM collector) AS collector_tick
                       FROM collections c JOIN owners o ON o.id = c.owner_id WHERE c.deleted_at IS NULL";
 
 impl Collection {
-    fn from_row(row: &Row) -> Result<Self> {
+    pub(crate) fn from_row(row: &Row) -> Result<Self> {
         let info = CollectionInfo {
             id: row.get("id")?,
             owner: Owner {
@@ -99,6 +101,7 @@ impl Collection {
             revision: row.get("revision")?,
             written_seq: row.get("written_seq")?,
             takedown_revision: row.get("takedown_revision")?,
+            adoptions: row.get("adoptions")?,
             collector_tick: row.get("collector_tick")?,
             created_at: row.get("created_at")?,
             updated_at: row.get("updated_at")?,

@@ -3,7 +3,7 @@
 use underlay_protocol::{CollectionId, Timestamp};
 use underlay_wire::{ErrorBody, SessionState};
 
-use crate::{Catalog, Result, sql::Db};
+use crate::{Catalog, Error, Locator, Result, sql::Db};
 
 impl Db<'_> {
     /// Fails the collection's unfinished sessions, which fences their jobs and has their staged data cleared.
@@ -43,13 +43,18 @@ impl Catalog {
     /// Drops what the catalog knew of a deleted collection, now that the repository shows the deletion.
     pub async fn finish_deletion(&self, id: CollectionId) -> Result<()> {
         let mut db = self.write("finish_deletion").await?;
-        // Again, for a session that was being opened at the moment of deletion.
+        if db.collection(&Locator::Id(id)).await?.is_some() {
+            // It was imported again while the caller was paused, and the caller has just removed its log.
+            db.run("UPDATE collections SET written_seq = 0, revision = revision + 1 WHERE id = $1", &[&id])
+                .await?;
+            return db.commit().await;
+        }
+        // Again, for what was being added at the moment of deletion.
         db.end_sessions_of(id).await?;
         db.drop_mirrors(id, None).await?;
         let sql = "UPDATE collections SET written_revision = revision WHERE id = $1 AND deleted_at IS NOT NULL RETURNING id";
         if db.optional(sql, &[&id]).await?.is_none() {
-            // It has been imported again since.
-            return Ok(());
+            return Err(Error::unavailable("the collection is being imported again"));
         }
         for table in ["versions", "former_files", "tokens"] {
             db.run(&format!("DELETE FROM {table} WHERE collection_id = $1"), &[&id]).await?;

@@ -1,5 +1,6 @@
 //! The files and records that the operator withholds.
 
+use underlay_protocol::{CollectionId, FileHash};
 use underlay_wire::Takedown;
 
 use crate::{Catalog, Json, Result, sql::Params};
@@ -9,6 +10,19 @@ impl Catalog {
     pub async fn takedowns(&self, limit: u64, offset: u64) -> Result<Vec<Takedown>> {
         let sql = "SELECT takedown AS value FROM takedowns ORDER BY hash, kind LIMIT $1 OFFSET $2";
         self.read("takedowns").await?.values(sql, &[&limit, &offset]).await?.iter().map(Json::parse).collect()
+    }
+
+    pub async fn file_takedown(&self, file: FileHash) -> Result<Option<Takedown>> {
+        let sql = "SELECT takedown AS value FROM takedowns WHERE hash = $1 AND kind = 'file'";
+        self.read("file_takedown").await?.values(sql, &[&file]).await?.first().map(Json::parse).transpose()
+    }
+
+    /// The name of this collection, or of a fork of it, if the file was uploaded to neither.
+    pub async fn lacking_file(&self, id: CollectionId, file: FileHash) -> Result<Option<String>> {
+        let sql = "SELECT o.handle || '/' || c.slug AS value FROM collections c JOIN owners o ON o.id = c.owner_id
+                   WHERE c.deleted_at IS NULL AND (c.id = $1 OR c.ancestors LIKE '%' || $1 || '%')
+                   AND NOT EXISTS (SELECT 1 FROM files f WHERE f.hash = $2 AND f.collection_id IN (c.id, $1)) ORDER BY c.id LIMIT 1";
+        Ok(self.read("lacking_file").await?.values(sql, &[&id, &file]).await?.pop())
     }
 
     async fn change_takedowns(&self, sql: &str, params: Params<'_>) -> Result<Vec<Takedown>> {

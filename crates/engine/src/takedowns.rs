@@ -6,7 +6,7 @@ use std::{
 };
 
 use quick_cache::sync::Cache;
-use underlay_protocol::{FileHash, VersionHash};
+use underlay_protocol::{CollectionId, FileHash, VersionHash};
 use underlay_repository::{
     keys,
     read::{Hidden, Position, View, WithheldRecord},
@@ -67,7 +67,28 @@ impl Engine {
 
     async fn withhold(&self, content: Withheld, reason: Option<String>) -> Result<Takedown> {
         check_text("reason", reason.as_deref(), 4096)?;
-        let takedown = Takedown { content, reason, created_at: self.catalog.now() };
+        let absent_from = match content {
+            Withheld::File { hash } => self.absent_from(hash).await?,
+            Withheld::Record { .. } => Vec::new(),
+        };
+        self.save_takedown(Takedown { content, reason, created_at: self.catalog.now(), absent_from }).await
+    }
+
+    async fn absent_from(&self, file: FileHash) -> Result<Vec<CollectionId>> {
+        Ok(self.catalog.file_takedown(file).await?.map(|takedown| takedown.absent_from).unwrap_or_default())
+    }
+
+    /// Notes that a collection names a withheld file without ever having shown its bytes.
+    pub(crate) async fn note_absent(&self, file: FileHash, collection: CollectionId) -> Result<()> {
+        let lifted =
+            || Error::refused(422, format!("The copy lacks the file {file}, which is no longer withheld"));
+        let mut takedown = self.catalog.file_takedown(file).await?.ok_or_else(lifted)?;
+        takedown.absent_from.retain(|other| *other != collection);
+        takedown.absent_from.push(collection);
+        self.save_takedown(takedown).await.map(drop)
+    }
+
+    async fn save_takedown(&self, takedown: Takedown) -> Result<Takedown> {
         // The marker goes first: if the rest fails, a restore withholds too much rather than too little.
         let key =
             format!("{}{}.json", keys::takedown_prefix(&takedown.content.hash()), takedown.content.kind());
@@ -115,6 +136,15 @@ impl Engine {
 
     /// Serves the file or record with this hash again.
     pub async fn lift_takedown(&self, _: Operator, hash: FileHash) -> Result<Vec<Takedown>> {
+        // Having the hash is not having the file. Otherwise it would serve another collection's copy, or fail.
+        for collection in self.absent_from(hash).await? {
+            if let Some(name) = self.catalog.lacking_file(collection, hash).await? {
+                let message = format!(
+                    "{name} was imported without this file; upload the file to it, or delete it, first"
+                );
+                return Err(Error::refused(409, message));
+            }
+        }
         let lifted = self.catalog.lift_takedown(hash.hex().as_str()).await?;
         // Even with none, so that asking again finishes a lifting that failed here.
         self.repository.store().delete_under(&keys::takedown_prefix(hash.hex().as_str())).await?;

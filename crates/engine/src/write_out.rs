@@ -35,8 +35,8 @@ impl Engine {
             if !self.converge(&info_key, stored_info, to_canonical(&collection.info)).await? {
                 continue;
             }
-            // With versions but no head, it may be a deleted collection that was imported again.
-            if stored_head.is_none() && collection.head_seq > 0 && store.has(&keys::deletion(id)).await? {
+            // It may have been deleted before it was imported, and that marker may even have landed late.
+            if collection.adoptions > 0 && store.has(&keys::deletion(id)).await? {
                 store.delete(&[keys::deletion(id)]).await?;
             }
             let after = collection.written_seq.min(collection.head_seq.saturating_sub(1));

@@ -1,7 +1,7 @@
 //! *Extension:* content that the operator withholds, from every collection.
 
 use serde::{Deserialize, Serialize};
-use underlay_protocol::{FileHash, RecordHash, Timestamp};
+use underlay_protocol::{CollectionId, FileHash, RecordHash, Timestamp};
 use utoipa::ToSchema;
 
 use crate::VersionRef;
@@ -66,4 +66,7 @@ pub struct Takedown {
     /// Only the operator sees it.
     pub reason: Option<String>,
     pub created_at: Timestamp,
+    /// The collections that were imported without this file. Each must be sent it before this is lifted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent_from: Vec<CollectionId>,
 }

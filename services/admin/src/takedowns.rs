@@ -50,7 +50,7 @@ fn hash(text: &str) -> Result<FileHash, ParseError> {
     text.strip_prefix("sha256:").unwrap_or(text).parse()
 }
 
-fn row(Takedown { content, reason, created_at }: &Takedown) -> [String; 4] {
+fn row(Takedown { content, reason, created_at, .. }: &Takedown) -> [String; 4] {
     let what = match content {
         Withheld::File { .. } => "file".into(),
         Withheld::Record { slug, id, .. } => format!("record {slug} {id}"),

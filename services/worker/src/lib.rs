@@ -1,20 +1,29 @@
 //! The worker: takes jobs from the queue, and sweeps up after processes that died.
 
-use std::{future::Future, iter::repeat_n, time::Duration};
+use std::{future::Future, iter::repeat_n, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::Semaphore;
 use underlay_engine::{Engine, Lane, Result};
 
-/// For mirrors, imports and garbage collection, which mostly wait on a store. One that hangs leaves another.
-const BACKGROUND_SLOTS: usize = 2;
+/// For mirrors, imports and garbage collection, which mostly wait on a store, some of them for hours.
+const BACKGROUND_SLOTS: usize = 6;
 
 /// Runs up to `slots` jobs at a time, until dropped. Jobs under way then go on until the engine is stopped.
 pub async fn run(engine: Engine, slots: usize) {
+    let free = Arc::new(Semaphore::new(BACKGROUND_SLOTS));
     let slot = |lane| {
-        let handler = engine.clone();
+        let (handler, free) = (engine.clone(), free.clone());
         engine.catalog().deliver_jobs(lane, move |id| {
-            let engine = handler.clone();
-            async move { engine.run_job(id).await }
+            let (engine, free) = (handler.clone(), free.clone());
+            async move {
+                if lane == Lane::Commits {
+                    return engine.run_job(id).await;
+                }
+                // One delivery loop feeds all of these slots, since each loop polls the database.
+                let slot = free.acquire_owned().await;
+                tokio::spawn(async move { (engine.run_job(id).await, slot) });
+            }
         })
     };
     // Often enough that a dead worker's job restarts soon after its lease ends.
@@ -23,7 +32,7 @@ pub async fn run(engine: Engine, slots: usize) {
         // An apalis worker queries the database whenever it is polled. Here each is polled only when it was woken
         // itself; in a plain join, each one's answer would set off the next one's query, without end.
         repeat_n(Lane::Commits, slots)
-            .chain(repeat_n(Lane::Background, BACKGROUND_SLOTS))
+            .chain([Lane::Background])
             .map(slot)
             .collect::<FuturesUnordered<_>>()
             .count(),

@@ -6,7 +6,7 @@ use underlay_protocol::{CollectionId, FileHash};
 use underlay_wire::{Amount, CollectGarbage};
 
 use super::QUARANTINE;
-use crate::{Catalog, Job, JobId, JobKind, Json, Lease, Result, sql::Db};
+use crate::{Catalog, Collection, Job, JobId, JobKind, Json, Lease, Result, sql::Db};
 
 const ROWS: u64 = 5000;
 /// How long a run's report and its deletions are kept. A writer that began before a forgotten deletion starts over.
@@ -117,11 +117,17 @@ impl Catalog {
         db.commit().await
     }
 
-    /// A page of the collections that exist, by id, each with the length of its log.
-    pub async fn heads(&self, after: Option<CollectionId>) -> Result<Vec<(CollectionId, u64)>> {
-        let sql = "SELECT id, head_seq FROM collections WHERE deleted_at IS NULL AND id > COALESCE($1, '') ORDER BY id LIMIT $2";
-        let rows = self.read("heads").await?.all(sql, &[&after, &ROWS]).await?;
-        rows.iter().map(|row| Ok((row.get("id")?, row.get("head_seq")?))).collect()
+    /// A page of the collections that exist, by id.
+    pub async fn collections_after(&self, after: Option<CollectionId>) -> Result<Vec<Collection>> {
+        let sql =
+            format!("{} AND c.id > COALESCE($1, '') ORDER BY c.id LIMIT 200", crate::collections::SELECT);
+        self.read("collections_after")
+            .await?
+            .all(&sql, &[&after])
+            .await?
+            .iter()
+            .map(Collection::from_row)
+            .collect()
     }
 
     /// A page of the files that were uploaded to a collection, by hash.

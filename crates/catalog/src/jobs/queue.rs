@@ -68,12 +68,13 @@ impl Db<'_> {
             let delivery = uuid::Uuid::new_v4().to_string();
             self.run("UPDATE work SET delivery = $2 WHERE id = $1", &[&job.id, &delivery]).await?;
             // Someone is waiting on a plan or an assembly, and a job that is tried again has had its wait.
-            let turn =
-                if job.tries == 0 && matches!(job.kind, JobKind::Range | JobKind::Merge | JobKind::File) {
-                    place
-                } else {
-                    0
-                };
+            let turn = if job.tries == 0
+                && matches!(job.kind, JobKind::Range | JobKind::Merge | JobKind::File | JobKind::Mirror)
+            {
+                place
+            } else {
+                0
+            };
             let task = TaskBuilder::new(Json::of(&job.id).as_str().as_bytes().to_vec())
                 .idempotency_key(delivery)
                 .priority((serving - turn).max(0) as usize);

@@ -1,14 +1,14 @@
 //! An import's job: verifying the staged copy, writing its objects into the repository, and publishing its log.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use underlay_catalog::{Json, Lease};
+use underlay_catalog::{Json, Lease, Tick};
 use underlay_commit::{Adopter, Staging};
 use underlay_protocol::CollectionId;
 use underlay_repository::{
     Repository, keys,
     read::{Reached, Reader, View},
     task::Task,
-    verify::{Options, verify_with},
+    verify::{Options, Report, verify_with},
 };
 use underlay_store::ErrorKind;
 use underlay_wire::{BeginImport, ImportId, Withheld};
@@ -22,7 +22,7 @@ const PROBLEMS_NAMED: usize = 5;
 
 impl Engine {
     /// A file that is withheld here may be absent, since no mirror or clone is given one.
-    async fn check_copy(&self, copy: &Repository, id: CollectionId) -> Result<()> {
+    async fn check_copy(&self, copy: &Repository, id: CollectionId) -> Result<Report> {
         let withheld = self.catalog.takedowns(u64::MAX, 0).await?.into_iter().filter_map(|takedown| {
             match takedown.content {
                 Withheld::File { hash } => Some(hash),
@@ -31,10 +31,13 @@ impl Engine {
         });
         let options =
             Options { collection: Some(id), absent_files: withheld.collect(), ..Options::default() };
-        let problems: Vec<_> =
-            verify_with(copy, &options).await?.into_iter().flat_map(|report| report.problems).collect();
+        let report = verify_with(copy, &options)
+            .await?
+            .pop()
+            .ok_or_else(|| Error::Bug("there is no report".into()))?;
+        let problems = &report.problems;
         if problems.is_empty() {
-            return Ok(());
+            return Ok(report);
         }
         let named =
             problems.iter().take(PROBLEMS_NAMED).map(|problem| format!("{}: {}", problem.key, problem.cause));
@@ -70,19 +73,28 @@ impl Engine {
         }
     }
 
-    async fn import(&self, lease: &Lease, id: ImportId, request: &BeginImport) -> Result<()> {
+    async fn import(&self, lease: &Lease, id: ImportId, request: &BeginImport, began: Tick) -> Result<()> {
         self.check_vacant(request).await?;
         let copy =
             Repository::with_shape(self.repository.store().under(&prefix(id)), self.repository.shape());
-        self.check_copy(&copy, request.collection).await?;
+        let report = self.check_copy(&copy, request.collection).await?;
+        for file in report.absent_files {
+            self.note_absent(file, request.collection).await?;
+        }
 
-        let (began, staging) = (self.catalog.collector_tick().await?, Staging::new(&self.repository, id));
+        let staging = Staging::new(&self.repository, id);
         let adopter = Adopter::new(copy.clone(), self.repository.clone(), &staging);
         let info = copy.read_collection(request.collection).await?;
         let mut adopting = Adopting::new(info, request.owner.clone(), request.slug.clone())?;
         let (reader, mut base) = (Reader::new(copy.clone(), self.settings.cache_bytes), None::<View>);
-        for seq in 1..=copy.read_head(request.collection).await?.map_or(0, |head| head.seq) {
+        // An upload that was admitted earlier can still land, so only the log that was verified is taken.
+        let changed = || Error::refused(409, "The copy changed while it was being imported");
+        for seq in 1..=report.versions {
             let entry = copy.read_entry(request.collection, seq).await?;
+            let previous = adopting.adoption.versions.last().map(|row| row.entry.head());
+            entry
+                .verify(request.collection, previous.as_ref(), &adopting.adoption.keys)
+                .map_err(|_| changed())?;
             let root = copy.read_root(entry.version_hash).await?;
             let private = match copy.read_salted(&root).await {
                 Err(error) if error.kind == ErrorKind::Missing => None,
@@ -99,6 +111,9 @@ impl Engine {
             base = Some(view);
         }
 
+        if base.map(|view| view.hash()) != report.head.map(|head| head.hash) {
+            return Err(changed());
+        }
         let (adoption, output) = (&adopting.adoption, Json::of(&adopting.summary()));
         let keys = || {
             let versions = &adoption.versions;
@@ -120,7 +135,11 @@ impl Engine {
 
     pub(crate) async fn run_import(&self, lease: &Lease, id: ImportId) -> Result<()> {
         let request = self.import_row(id).await?.request;
-        let outcome = self.import(lease, id, &request).await;
+        let began = self.catalog.collector_tick().await?;
+        let outcome = match self.import(lease, id, &request, began).await {
+            Err(error) => Err(self.blame_collector(began.into(), error).await),
+            done => done,
+        };
         // A job that will be tried again still needs the copy.
         if outcome.as_ref().is_err_and(Error::is_internal) {
             return outcome;

@@ -140,7 +140,7 @@ impl Engine {
             restored.takedowns += 1;
         }
         // Sessions and uploads went with the catalog, and nothing else would ever remove what they staged.
-        if self.catalog.heads(None).await?.is_empty() {
+        if self.catalog.collections_after(None).await?.is_empty() {
             for area in ["staging/", "uploads/", "imports/"] {
                 store.delete_under(&format!("{INTERNAL}{area}")).await?;
             }

@@ -80,14 +80,21 @@ impl Engine {
             while let Some(batch) = batches.next().await {
                 match batch.into_iter().collect::<Result<Vec<_>>>() {
                     Ok(batch) => self.catalog.spare(clearance, &batch).await?,
-                    // The listing itself needs some of the objects. The catalog says whether the collector took this.
-                    Err(Error::Store(error)) if error.kind == ErrorKind::Missing => {
-                        self.catalog.spare(clearance, std::slice::from_ref(&error.key)).await?;
-                        return Err(error.into());
-                    }
-                    Err(error) => return Err(error),
+                    // The listing itself needs some of the objects.
+                    Err(error) => return Err(self.blame_collector(clearance, error).await),
                 }
             }
+        }
+    }
+
+    /// If the error is that of an object which the collector took, one that has the writer try again.
+    pub(crate) async fn blame_collector(&self, clearance: Clearance, error: Error) -> Error {
+        match &error {
+            Error::Store(missing) if missing.kind == ErrorKind::Missing => {
+                let spared = self.catalog.spare(clearance, std::slice::from_ref(&missing.key)).await;
+                spared.err().map_or(error, Error::from)
+            }
+            _ => error,
         }
     }
 

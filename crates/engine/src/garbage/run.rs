@@ -6,8 +6,8 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use underlay_catalog::{Doomed, Json, Lease, Locator};
-use underlay_protocol::{CollectionId, log::Head};
+use underlay_catalog::{Collection, Doomed, Json, Lease, Locator};
+use underlay_protocol::CollectionId;
 use underlay_repository::keys;
 use underlay_wire::{Amount, CollectGarbage, Garbage};
 
@@ -22,8 +22,8 @@ struct Run<'a> {
     engine: &'a Engine,
     lease: &'a Lease,
     marks: Marks,
-    /// How far each log is marked.
-    marked: HashMap<CollectionId, Head>,
+    /// How far each log is marked. A collection that is deleted and imported again may hold more, so it starts anew.
+    marked: HashMap<(CollectionId, u64), u64>,
     /// Once it is, a key that is newly reachable may be among the condemned.
     is_sentenced: bool,
 }
@@ -46,17 +46,15 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn mark_collection(&mut self, id: CollectionId, head: u64) -> Result<()> {
+    async fn mark_collection(&mut self, collection: &Collection) -> Result<()> {
+        let (id, head) = (collection.info.id, collection.head_seq);
         let (engine, mut after) = (self.engine, None);
         while let files @ [.., last] = &engine.catalog.uploaded_files(id, after).await?[..] {
             after = Some(*last);
             self.mark_keys(stream::iter(files).map(|file| Ok(keys::file(file))).boxed()).await?;
         }
-        let marked = self.marked.get(&id).copied();
-        let base = engine.catalog.version_at(id, marked.map_or(0, |marked| marked.seq)).await?;
-        // It may have been deleted since, and imported again with another log.
-        let mut base = base.filter(|base| Some(base.entry.head()) == marked);
-        let mut seq = base.as_ref().map_or(0, |base| base.entry.seq);
+        let mut seq = self.marked.insert((id, collection.adoptions), head).unwrap_or(0);
+        let mut base = if seq < head { engine.catalog.version_at(id, seq).await? } else { None };
         while seq < head {
             for row in engine.catalog.versions(id, seq, head.min(seq + VERSIONS_AT_A_TIME)).await? {
                 self.mark_keys(engine.keys_beyond(&row, base.as_ref())).await?;
@@ -64,7 +62,6 @@ impl Run<'_> {
             }
             seq += VERSIONS_AT_A_TIME;
         }
-        self.marked.extend(base.map(|last| (id, last.entry.head())));
         Ok(())
     }
 
@@ -72,10 +69,10 @@ impl Run<'_> {
     /// lies below it would be taken for garbage.
     async fn mark(&mut self) -> Result<()> {
         let mut after = None;
-        while let heads @ [.., (last, _)] = &self.engine.catalog.heads(after).await?[..] {
-            after = Some(*last);
-            for &(id, head) in heads {
-                self.mark_collection(id, head).await?;
+        while let page @ [.., last] = &self.engine.catalog.collections_after(after).await?[..] {
+            after = Some(last.info.id);
+            for collection in page {
+                self.mark_collection(collection).await?;
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use underlay_store::Store;
 use super::at_mirror;
 use crate::{Error, Result};
 
-const BUDGET_BYTES: u32 = 48 << 20;
+const BUDGET_BYTES: u32 = 32 << 20;
 /// A longer object goes in parts, so it holds no more than this.
 const MAX_CHARGE_BYTES: u64 = 24 << 20;
 const MIN_CHARGE_BYTES: u64 = 1 << 20;

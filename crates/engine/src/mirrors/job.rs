@@ -40,6 +40,11 @@ async fn mark_private(mirror: &Repository, id: CollectionId) -> Result<()> {
     }
 }
 
+/// Every turn starts by writing `collection.json`, so without it nothing copied so far can be counted on.
+async fn is_emptied(mirror: &Repository, id: CollectionId) -> Result<bool> {
+    Ok(!mirror.store().has(&keys::collection(id)).await.map_err(at_mirror)?)
+}
+
 struct Turn<'a> {
     engine: &'a Engine,
     lease: &'a Lease,
@@ -131,6 +136,12 @@ impl Turn<'_> {
             let copies: Vec<_> = nodes.iter().map(|node| self.copier.reached(node)).collect();
             stream::iter(copies).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
         }
+        if is_emptied(&self.mirror, row.entry.collection_id).await? {
+            return Err(Error::refused(
+                409,
+                "The location was emptied during the copy, which will start again",
+            ));
+        }
         for key in view.root_keys().await? {
             self.copier.object(&key, 0).await?;
         }
@@ -189,12 +200,12 @@ impl Engine {
             return mark_private(&mirror, row.collection).await.and(Err(refusal));
         }
         let found_seq = self.mirrored_seq(&mirror, row.collection).await?;
-        // It was emptied, or a paused worker's head landed late.
-        let copied = if found_seq < row.copied.seq {
-            Copied { seq: found_seq, ..Copied::default() }
-        } else {
-            row.copied
-        };
+        let mut copied = row.copied;
+        // The second happens when a paused worker's head lands late.
+        if is_emptied(&mirror, row.collection).await? || found_seq < copied.seq {
+            copied = Copied { seq: found_seq.min(copied.seq), ..Copied::default() };
+            self.catalog.note_copied(lease, row.status.id, copied, &[], &[]).await?;
+        }
         let turn = Turn {
             engine: self,
             lease,

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 pub use credentials::CredentialsKey;
 use underlay_catalog::{Collection, MirrorLag, NewMirror};
 use underlay_protocol::{CollectionId, Visibility};
-use underlay_repository::Repository;
+use underlay_repository::{Repository, keys};
 use underlay_store::Store;
 use underlay_wire::{AttachMirror, ListQuery, Mirror, MirrorCredentials, MirrorId, MirrorTarget, Sets};
 
@@ -93,6 +93,18 @@ impl Engine {
         Ok(Repository::with_shape(store, self.repository.shape()))
     }
 
+    /// Whether the mirror has the latest private set of the versions through `seq`.
+    async fn holds_private_sets(&self, mirror: &Repository, id: CollectionId, seq: u64) -> Result<bool> {
+        let versions = self.catalog.versions(id, 0, seq).await?;
+        let Some(row) = versions.iter().rfind(|row| row.totals.all != row.totals.public) else {
+            return Ok(false);
+        };
+        let Some(commitment) = self.repository.read_root(row.entry.version_hash).await?.private else {
+            return Ok(false);
+        };
+        mirror.store().has(&keys::private_set(&commitment)).await.map_err(at_mirror)
+    }
+
     async fn mirror_status(&self, id: MirrorId) -> Result<Mirror> {
         Ok(self.catalog.mirror(id).await?.ok_or_else(Error::not_found)?.status)
     }
@@ -118,7 +130,11 @@ impl Engine {
         }
         check_privacy(&collection, &target)?;
         let mirror = self.connect_mirror(&target, &credentials).await?;
-        self.mirrored_seq(&mirror, collection.info.id).await?;
+        let seq = self.mirrored_seq(&mirror, collection.info.id).await?;
+        if target.sets == Sets::Public && self.holds_private_sets(&mirror, collection.info.id, seq).await? {
+            let message = "The location holds this collection's private sets, and would not verify if they stopped coming; add --all-sets";
+            return Err(Error::refused(409, message));
+        }
         job::describe_to(&mirror, &collection.info).await?;
         let (id, key) = (collection.info.id, self.mirroring()?.0);
         let credentials = key.seal(&credentials, &binding(id, &target))?;

@@ -82,10 +82,23 @@ impl Sender {
     ) -> Result<()> {
         let (source, observer) = (Repository::new(self.store.clone()), context.observer());
         let head = source.read_head(id).await?;
-        let (versions, mut base) = (head.map_or(0, |head| head.seq), None::<View>);
+        let (promised, mut base, mut last) = (head.map_or(0, |head| head.seq), None::<View>, None);
+        // The head is written last, so it can be behind the log, or lost.
+        let mut versions = promised;
+        while self.store.has(&keys::log_entry(id, versions + 1)).await? {
+            versions += 1;
+        }
         observer.start(Stage::Staging, versions);
         for seq in 1..=versions {
             let entry = source.read_entry(id, seq).await?;
+            if seq == promised && head != Some(entry.head()) {
+                return Err(underlay_store::Error::damaged(
+                    &keys::head(id),
+                    "the head does not name its entry",
+                )
+                .into());
+            }
+            last = Some(entry.head());
             let signed = trusted.map_or(Ok(()), |trusted| entry.verify_signature(trusted));
             signed.map_err(|error| underlay_store::Error::damaged(&keys::log_entry(id, seq), error))?;
             let private = source.read_root(entry.version_hash).await?.private;
@@ -102,8 +115,7 @@ impl Sender {
             observer.advance(1);
             base = Some(view);
         }
-        // As it was read, since a mirror may have moved on by now.
-        if let Some(head) = head {
+        if let Some(head) = last {
             let text = || stream::iter([underlay_store::Result::Ok(to_canonical(&head).into())]);
             self.client.stage_object(self.import.id, &keys::head(id), SMALL_BYTES, text).await?;
         }

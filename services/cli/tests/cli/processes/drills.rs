@@ -245,4 +245,11 @@ async fn a_collection_moves_to_another_server_which_is_never_shown_the_other_s_t
         desk.json(&old, "push @/lab/data 3.jsonl").await["hash"]
     );
     desk.json(&new, "verify new").await;
+
+    // A copy that has lost its head is not taken for an empty one.
+    let id = desk.json(&old, "clone @/lab/data headless").await["id"].take();
+    fs::remove_file(desk.0.path().join(format!("headless/collections/{}/head.json", id.as_str().unwrap())))
+        .unwrap();
+    desk.json(&new, "admin collection delete @/new/home --yes").await;
+    assert_eq!(desk.json(&new, "import headless @/new/home").await["versions"], 3);
 }

@@ -16,7 +16,7 @@ use reqwest::Method;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
-use underlay_catalog::{Catalog, JobKind, Lane, Options, Retries};
+use underlay_catalog::{Catalog, JobKind, Lane, Locator, Options, Retries};
 use underlay_commit::Division;
 use underlay_engine::{Caller, Engine, Settings};
 use underlay_protocol::{FileHash, tree::Shape};
@@ -319,7 +319,7 @@ async fn a_commit_at_some_steps() {
 #[tokio::test]
 #[ignore = "slow"]
 async fn every_writer_at_every_step() {
-    for work in [Work::Commit, Work::DividedCommit, Work::Fork, Work::Import] {
+    for work in [Work::Fork, Work::Import, Work::Commit, Work::DividedCommit] {
         every_step(None, work, true, 1).await;
         // The collector deletes a fork's source first, so with it paused there is nothing to fork.
         if work != Work::Fork {
@@ -359,4 +359,49 @@ async fn a_deletion_that_may_still_land_keeps_its_keys_unpublishable() {
         assert!(world.write(Work::Commit, None).await);
         world.check(&copy, true, "").await;
     }
+}
+
+#[tokio::test]
+async fn a_copy_that_is_imported_again_with_its_private_set_is_marked_again() {
+    let world = World::new(None, Work::Import, "catalog collections_after").await;
+    let copy = world.prepare(Work::Import).await;
+    let mut public = copy.clone();
+    public.retain(|key, _| !key.starts_with("private/"));
+    assert!(world.write(Work::Import, world.staged(Work::Import, &public).await.as_deref()).await);
+    // Past the first page of collections, which is all of them.
+    world.collector_brake.steps_left.store(1, SeqCst);
+    let meanwhile = async {
+        world.collector_brake.reached.cancelled().await;
+        send(&world.bystander, Method::DELETE, C, "").await;
+        assert!(world.write(Work::Import, world.staged(Work::Import, &copy).await.as_deref()).await);
+        world.collector_brake.faults.resume();
+    };
+    assert_eq!(tokio::join!(world.collect(&world.collector), meanwhile).0, TaskState::Done);
+    world.check(&copy, true, "").await;
+}
+
+#[tokio::test]
+async fn a_deletion_that_lands_after_the_import_is_undone() {
+    let world = World::new(None, Work::Import, "put deleted").await;
+    let copy = world.prepare(Work::Fork).await;
+    let access = world
+        .collector
+        .access(Caller::Operator, &Locator::Name("lab".parse().unwrap(), "source".parse().unwrap()))
+        .await;
+    world.collector_brake.steps_left.store(0, SeqCst);
+    let sweep = async || {
+        world.clock.advance(Duration::from_secs(300));
+        world.steady.sweep_publications().await.unwrap();
+    };
+    let meanwhile = async {
+        world.collector_brake.reached.cancelled().await;
+        sweep().await;
+        assert!(world.write(Work::Import, world.staged(Work::Import, &copy).await.as_deref()).await);
+        world.collector_brake.faults.resume();
+    };
+    tokio::join!(world.collector.delete_collection(access.unwrap().manager().unwrap()), meanwhile).0.unwrap();
+    sweep().await;
+    assert!(!world.store.contents().await.keys().any(|key| key.starts_with("_underlay/deleted/")));
+    world.collect(&world.steady).await;
+    world.check(&copy, true, "").await;
 }

@@ -150,4 +150,15 @@ async fn a_file_may_be_absent_only_if_it_is_withheld_here() {
     site.post("/api/takedowns", json!({ "file": file })).await.expect(201);
     assert_eq!(import(&site, "data", &objects).await["status"], "done");
     assert_eq!(site.get(&format!("{C}/files/{file}")).await.status, 451);
+
+    // It does not gain the file from another collection, not even through a fork.
+    site.put_file(&site.create("other", false).await, file, "shown").await.expect(201);
+    site.post(&format!("{C}/fork"), json!({ "targetOrg": "lab", "slug": "fork" })).await.expect(201);
+    site.post("/api/takedowns", json!({ "file": file, "reason": "Again" })).await.expect(201);
+    let path = format!("/api/takedowns/{file}");
+    send(&site, Method::DELETE, &path, "").await.refused(409, "lab/data was imported without");
+    send(&site, Method::DELETE, C, "").await;
+    send(&site, Method::DELETE, &path, "").await.refused(409, "lab/fork was imported without");
+    site.put_file("/api/collections/lab/fork", file, "shown").await.expect(201);
+    send(&site, Method::DELETE, &path, "").await.expect(200);
 }

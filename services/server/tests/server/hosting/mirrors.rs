@@ -162,6 +162,8 @@ async fn a_mirror_gets_each_version_from_the_bottom_up(mode: Mode) {
     reaches(&site, "current").await;
     assert_eq!(bucket.calls.contents().await, layout(&site).await);
 
+    attach(&site, json!({ "private": true })).await.refused(409, "add --all-sets");
+
     let path = format!("{C}/mirrors/{}", mirror["id"].as_str().unwrap());
     assert_eq!(send(&site, Method::DELETE, &path, "").await.status, 204);
     assert_eq!(site.get("/api/mirrors").await.expect(200), json!([]));
@@ -205,9 +207,10 @@ async fn a_mirror_catches_up_after_an_outage(mode: Mode) {
 async fn mirrors_that_hang_hold_up_no_commit() {
     let (site, bucket) = start(Mode::Embedded).await;
     *bucket.trouble.lock() = Some(("put collections/log", Fault::Pause));
-    for url in ["s3://a", "s3://b", "s3://c"] {
-        attach(&site, json!({ "url": url })).await.expect(201);
+    for number in 0..8 {
+        attach(&site, json!({ "url": format!("s3://{number}") })).await.expect(201);
     }
+    attach(&site, json!({})).await.refused(413, "at most 8");
     until("they are stuck", async || {
         bucket.calls.contents().await.keys().any(|key| key.starts_with("roots/"))
     })
@@ -265,4 +268,21 @@ async fn a_location_that_knows_more_than_the_server_is_left_alone() {
     assert_eq!(bucket.calls.take().writes, [head]);
 
     attach(&site.replica().await, json!({})).await.refused(409, "UNDERLAY_CREDENTIALS_KEY");
+}
+
+#[tokio::test]
+async fn a_mirror_that_is_emptied_in_the_middle_of_a_version_starts_again() {
+    let (site, bucket) = start(Mode::Embedded).await;
+    let id = attach(&site, json!({})).await.expect(201)["id"].take();
+    reaches(&site, "current").await;
+    bucket.calls.store().delete_under("").await.unwrap();
+    *bucket.trouble.lock() = Some(("reply to put collections/collection", Fault::Pause));
+    site.post(&format!("{C}/mirrors/{}/sync", id.as_str().unwrap()), "").await.expect(202);
+    until("the turn has begun", async || !bucket.calls.contents().await.is_empty()).await;
+    bucket.calls.store().delete_under("").await.unwrap();
+    bucket.faults.resume();
+    assert!(reaches(&site, "failing").await["error"].as_str().unwrap().contains("emptied"));
+    site.clock.advance(Duration::from_secs(5));
+    reaches(&site, "current").await;
+    assert_eq!(bucket.versions().await, 3);
 }
