@@ -18,6 +18,9 @@ pub struct Cluster {
     state: TempDir,
     env: Vec<(&'static str, String)>,
     pub proxy: Arc<Proxy>,
+    /// MinIO itself, without the proxy.
+    pub endpoint: String,
+    pub bucket: String,
 }
 
 fn services(state: &Path, verb: &str) -> Result<String> {
@@ -48,18 +51,21 @@ impl Cluster {
                 .map(|value| value.to_string())
                 .with_context(|| format!("scripts/services gave no {name}"))
         };
-        let (proxy, addr) = Proxy::start(get("S3_ENDPOINT")?.replace("http://", ""))?;
-        let bucket = format!("s3://{}/bench", get("S3_BUCKET")?);
+        let (endpoint, bucket) = (get("S3_ENDPOINT")?, get("S3_BUCKET")?);
+        let (proxy, addr) = Proxy::start(endpoint.replace("http://", ""))?;
+        let store =
+            folder.map_or(format!("s3://{bucket}/bench"), |folder| format!("file://{}", folder.display()));
         let env = vec![
             ("UNDERLAY_DATABASE_URL", get("DATABASE_URL")?),
-            ("UNDERLAY_STORE_URL", folder.map_or(bucket, |folder| format!("file://{}", folder.display()))),
+            ("UNDERLAY_STORE_URL", store),
             ("UNDERLAY_SIGNING_KEY", "A".repeat(43)),
+            ("UNDERLAY_CREDENTIALS_KEY", "A".repeat(43)),
             ("AWS_ENDPOINT_URL", format!("http://{addr}")),
             ("AWS_ACCESS_KEY_ID", get("S3_ACCESS_KEY")?),
             ("AWS_SECRET_ACCESS_KEY", get("S3_SECRET_KEY")?),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
         ];
-        let cluster = Self { binary: bench.binary(), state, env, proxy };
+        let cluster = Self { binary: bench.binary(), state, env, proxy, endpoint, bucket };
         ensure!(
             cluster.command(Command::new(&cluster.binary), "migrate").output()?.status.success(),
             "the migration failed"
@@ -70,6 +76,21 @@ impl Cluster {
     fn command(&self, mut program: Command, verb: &str) -> Command {
         program.arg(verb).envs(self.env.iter().cloned());
         program
+    }
+
+    /// The value of a variable that its processes get.
+    pub fn variable(&self, name: &str) -> Result<&str> {
+        Ok(&self.env.iter().find(|(known, _)| *known == name).with_context(|| format!("no {name}"))?.1)
+    }
+
+    /// Where MinIO keeps the repository.
+    pub fn repository(&self) -> PathBuf {
+        self.state.path().join("services/minio/data").join(&self.bucket).join("bench")
+    }
+
+    /// Like `spawn`, but the process talks to MinIO directly.
+    pub fn spawn_direct(&self, role: &str) -> Result<Process> {
+        Process::start(self.command(Command::new(&self.binary), role).env("AWS_ENDPOINT_URL", &self.endpoint))
     }
 
     /// `role` is `api` or `worker`.

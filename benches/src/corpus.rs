@@ -12,9 +12,11 @@ use serde_json::{Value, json};
 
 use crate::{Bench, process::children_cpu};
 
-/// What an independent implementation gives for `small` at 5,500,000 records.
+/// What an independent implementation gives for `small` at these sizes.
+pub const SMALL_1_000_000: &str = "ulv2:5006af631a53d35eb579d1430213e1ae91043441ff2eb71970386c8a0cccda90";
 pub const SMALL_5_500_000: &str = "ulv2:166916e8ef2b6095b46ca1d820efb34e8cf8db79b83060df2711c382606c1fba";
 
+#[derive(Clone)]
 pub struct Corpus {
     pub path: PathBuf,
     pub schemas: Value,
@@ -24,12 +26,13 @@ pub struct Corpus {
 
 impl Bench {
     /// A file in the scratch folder, made by `write` the first time.
-    fn cached(&self, name: &str, write: impl FnOnce(File) -> Result<()>) -> Result<PathBuf> {
+    pub fn cached(&self, name: &str, write: impl FnOnce(File) -> Result<()>) -> Result<PathBuf> {
         let path = self.scratch.join(name);
         if !path.exists() {
             let draft = tempfile::NamedTempFile::new_in(&self.scratch)?;
             write(draft.reopen()?)?;
-            draft.persist(&path)?;
+            // Written back now, and not during a measurement.
+            draft.persist(&path)?.sync_all()?;
         }
         Ok(path)
     }
@@ -63,11 +66,8 @@ impl Bench {
                     if byte.is_ascii_graphic() && !b"\"\\".contains(&byte) { byte as char } else { ' ' }
                 });
                 let id = format!("doc-{:08x}", (number as u32).wrapping_mul(0x9e37_79b1));
-                writeln!(
-                    out,
-                    "{}",
-                    json!({ "id": id, "type": "Document", "data": { "text": String::from_iter(plain) } })
-                )?;
+                let text = String::from_iter(plain);
+                writeln!(out, r#"{{"id":"{id}","type":"Document","data":{{"text":"{text}"}}}}"#)?;
             }
             Ok(out.flush()?)
         })?;

@@ -1,19 +1,28 @@
-//! Measures the release binary through HTTP. Linux only: CPU time and peak memory come from `/proc`.
+//! Measures the release binary as users call it. Linux only: CPU time and peak memory come from `/proc`.
 
 mod cluster;
 mod corpus;
 mod process;
 mod proxy;
 mod push;
+mod report;
 mod scenarios;
+mod shapes;
+mod suite;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Scenario {
+    /// What the stated targets need, each figure beside its target
+    Targets,
+    /// Every operation that the flags select, beside the peers
+    Suite,
+    /// Print the tables of all saved results, measuring nothing
+    Report,
     /// Server CPU and stored bytes for a first push and a scattered update, against gzip
     Push,
     /// Peak memory for 5,500,000 small records, and for 60 KB ones
@@ -47,6 +56,13 @@ pub struct Bench {
     /// The server to measure [default: a fresh release build]
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// The Crossref sample, from which `nested` records are made
+    #[arg(long, default_value = "../shared/data/crossref-works.jsonl")]
+    crossref: PathBuf,
+    #[command(flatten)]
+    selection: suite::Selection,
+    #[command(flatten)]
+    output: report::Output,
 }
 
 impl Bench {
@@ -63,7 +79,7 @@ impl Bench {
 async fn main() -> Result<()> {
     let bench = Bench::parse();
     std::fs::create_dir_all(&bench.scratch)?;
-    if bench.binary.is_none() {
+    if bench.binary.is_none() && bench.scenarios != [Scenario::Report] {
         ensure!(
             std::process::Command::new("cargo")
                 .args(["build", "--release", "--bin", "underlay"])
@@ -74,6 +90,9 @@ async fn main() -> Result<()> {
     }
     for scenario in &bench.scenarios {
         match scenario {
+            Scenario::Targets => suite::run(&bench, suite::plan::for_targets()).await?,
+            Scenario::Suite => suite::run(&bench, bench.selection.plan()).await?,
+            Scenario::Report => bench.output.report()?,
             Scenario::Push => scenarios::embedded::push(&bench).await?,
             Scenario::Memory => scenarios::embedded::memory(&bench).await?,
             Scenario::Cluster => scenarios::scaled::cluster(&bench).await?,

@@ -24,7 +24,7 @@ pub struct Session<'a> {
     id: String,
 }
 
-async fn send(request: RequestBuilder) -> Result<Value> {
+pub async fn send(request: RequestBuilder) -> Result<Value> {
     let response = request.bearer_auth(TOKEN).send().await?;
     let (status, body) = (response.status(), response.json::<Value>().await?);
     ensure!(status.is_success(), "{status}: {body}");
@@ -47,10 +47,14 @@ impl Collection {
         })
     }
 
+    pub fn url(&self) -> &str {
+        &self.urls[0]
+    }
+
+    /// Null keeps the schemas that it has.
     pub async fn open(&self, schemas: &Value) -> Result<Session<'_>> {
-        let opened =
-            send(self.http.post(format!("{}/push", self.urls[0])).json(&json!({ "schemas": schemas })))
-                .await?;
+        let body = if schemas.is_null() { json!({}) } else { json!({ "schemas": schemas }) };
+        let opened = send(self.http.post(format!("{}/push", self.url())).json(&body)).await?;
         Ok(Session {
             collection: self,
             id: opened["session_id"].as_str().context("no session id")?.to_owned(),
@@ -79,22 +83,32 @@ impl Session<'_> {
         send(self.collection.http.post(self.url(turn) + "/records").body(lines)).await.map(drop)
     }
 
+    pub async fn delete(&self, lines: Vec<u8>) -> Result<()> {
+        send(self.collection.http.post(self.url(0) + "/deletes").body(lines)).await.map(drop)
+    }
+
+    async fn status(&self) -> Result<Value> {
+        send(self.collection.http.get(self.url(0))).await
+    }
+
+    /// Commits, and returns the new version.
+    pub async fn publish(&self) -> Result<Value> {
+        let mut answer = send(self.collection.http.post(self.url(0) + "/commit")).await?;
+        while answer["status"] == "committing" {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            answer = self.status().await?;
+        }
+        match answer["status"].as_str() {
+            None => Ok(answer),
+            Some("committed") => Ok(answer["result"].take()),
+            _ => bail!("the commit failed: {answer}"),
+        }
+    }
+
     /// Commits. Returns the seconds that it took, and the session's final status.
     pub async fn commit(&self) -> Result<(f64, Value)> {
         let started = Instant::now();
-        let answered = send(self.collection.http.post(self.url(0) + "/commit"))
-            .await?
-            .get("hash")
-            .map(|_| started.elapsed());
-        loop {
-            let status = send(self.collection.http.get(self.url(0))).await?;
-            match status["status"].as_str() {
-                Some("committing") => tokio::time::sleep(Duration::from_millis(100)).await,
-                Some("committed") => {
-                    return Ok((answered.unwrap_or(started.elapsed()).as_secs_f64(), status));
-                }
-                _ => bail!("the commit failed: {status}"),
-            }
-        }
+        self.publish().await?;
+        Ok((started.elapsed().as_secs_f64(), self.status().await?))
     }
 }

@@ -1,6 +1,6 @@
 //! `underlay serve`: one process, SQLite and a folder.
 
-use std::{fs, path::Path, process::Command, time::Duration};
+use std::{fs, process::Command, time::Duration};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -12,6 +12,7 @@ use crate::{
     corpus::{Corpus, SMALL_5_500_000},
     process::Process,
     push::{Collection, LARGE_BATCHES},
+    suite::host::size_under,
 };
 
 struct Embedded {
@@ -26,13 +27,6 @@ struct Pushed {
     /// CPU seconds for each second of the commit.
     cores: f64,
     status: Value,
-}
-
-fn size_under(folder: &Path) -> Result<u64> {
-    let size = |entry: fs::DirEntry| {
-        if entry.file_type()?.is_dir() { size_under(&entry.path()) } else { Ok(entry.metadata()?.len()) }
-    };
-    fs::read_dir(folder)?.map(|entry| size(entry?)).sum()
 }
 
 impl Embedded {

@@ -10,6 +10,7 @@ use crate::{
     Bench,
     process::Process,
     push::{Collection, LARGE_BATCHES},
+    suite::results::median,
 };
 
 const ROUNDS: usize = 101;
@@ -26,11 +27,6 @@ async fn load(http: &reqwest::Client, url: String, expected: &str) -> Result<(f6
     let page = http.get(&url).send().await?.error_for_status()?.text().await?;
     ensure!(page.contains(expected), "{url} does not show {expected}");
     Ok((started.elapsed().as_secs_f64() * 1000.0, page.len()))
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
 }
 
 async fn publish(bench: &Bench, origin: &str) -> Result<reqwest::Client> {

@@ -1,0 +1,94 @@
+//! Which operations to measure, in which cases.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::axes::{Case, Mode, Operation, Shape, Via};
+
+pub type Plan = BTreeMap<Case, Vec<Operation>>;
+
+pub const MILLION: u64 = 1_000_000;
+/// What the times at a million records are compared with.
+pub const FEW: u64 = 10_000;
+/// The pushes whose peak memory has a target.
+pub const MEMORY: [(Shape, u64); 2] = [(Shape::Small, 5_500_000), (Shape::Large, 20_000)];
+
+#[derive(Args)]
+#[command(next_help_heading = "The suite")]
+pub struct Selection {
+    /// Numbers of records: multiples of 1,000, from 10,000
+    #[arg(long, value_delimiter = ',', default_value = "10000", value_parser = size)]
+    sizes: Vec<u64>,
+    #[arg(long, value_delimiter = ',', default_value = "small")]
+    shapes: Vec<Shape>,
+    #[arg(long, value_delimiter = ',', default_value = "embedded")]
+    modes: Vec<Mode>,
+    /// Interfaces and peers [default: all]
+    #[arg(long, value_delimiter = ',')]
+    via: Vec<Via>,
+    /// [default: all]
+    #[arg(long, value_delimiter = ',')]
+    operations: Vec<Operation>,
+    /// Run each case this many times, and keep the medians
+    #[arg(long, default_value = "1", value_parser = clap::value_parser!(u8).range(1..))]
+    pub rounds: u8,
+    /// A Python that has the peers [default: one made in the scratch folder]
+    #[arg(long)]
+    pub python: Option<PathBuf>,
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let is_usable = |size: &u64| *size >= FEW && size.is_multiple_of(1000);
+    text.parse().ok().filter(is_usable).ok_or("not a multiple of 1000 that is at least 10000")
+}
+
+fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
+    if chosen.is_empty() { T::value_variants() } else { chosen }
+}
+
+impl Selection {
+    pub fn plan(&self) -> Plan {
+        let mut plan = Plan::new();
+        for (&shape, &size) in
+            self.shapes.iter().flat_map(|shape| self.sizes.iter().map(move |size| (shape, size)))
+        {
+            for &mode in &self.modes {
+                for &via in or_all(&self.via).iter().filter(|via| mode == Mode::Embedded || !via.is_peer()) {
+                    plan.insert(Case { shape, size, mode, via }, or_all(&self.operations).to_vec());
+                }
+            }
+        }
+        plan
+    }
+
+    /// Drops what `--via` and `--operations` leave out.
+    pub fn narrow(&self, plan: &mut Plan) {
+        plan.retain(|case, operations| {
+            operations
+                .retain(|&one| or_all(&self.operations).contains(&one) && case.via.offers(one, case.shape));
+            or_all(&self.via).contains(&case.via) && !operations.is_empty()
+        });
+    }
+}
+
+pub fn for_targets() -> Plan {
+    use Operation::*;
+    let mut plan = Plan::new();
+    let mut add = |corpus, via, operations: &[Operation]| {
+        plan.entry(Case::embedded(corpus, via)).or_default().extend(operations);
+    };
+    for corpus in Shape::STANDARD {
+        add(corpus, Via::Http, &[Push, Update, Daily]);
+        add(corpus, Via::Cli, &[Push, Sorted]);
+        add(corpus, Via::Doltlite, &[Push, Sorted]);
+    }
+    for corpus in Shape::UNTUNED.map(|shape| (shape, MILLION)).into_iter().chain(MEMORY) {
+        add(corpus, Via::Http, &[Push]);
+    }
+    for size in [FEW, MILLION] {
+        add((Shape::Small, size), Via::Http, &[Commit, Page, Diff]);
+    }
+    add((Shape::Small, MILLION), Via::Http, &[ExportGz, Pack, Export]);
+    plan
+}
