@@ -34,7 +34,7 @@ pub fn chart(title: &str, step: f64, series: &[Series], spell: fn(f64) -> String
         .iter()
         .flat_map(|(_, values)| values.iter().flatten())
         .fold(1.0, |most: f64, value| most.max(*value));
-    let (across, up) = (tick(seconds), tick(most));
+    let (across, up) = (tick(seconds / 2.0), tick(most));
     let lines = (most / up).ceil();
     let x = |time: f64| LEFT + time / seconds * (WIDTH - LEFT - RIGHT);
     let y = |value: f64| HEIGHT - BOTTOM - value / (lines * up) * (HEIGHT - BOTTOM - TOP);

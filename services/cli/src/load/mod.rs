@@ -9,6 +9,7 @@ mod report;
 mod workload;
 
 use std::{
+    convert::Infallible,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -55,7 +56,8 @@ async fn set_up(stage: &Stage, targets: &[Arc<Target>]) -> Result<()> {
     Ok(())
 }
 
-async fn play(stage: &Arc<Stage>, targets: &[Arc<Target>]) -> Result<()> {
+/// Returns how long the pushes and their updates took.
+async fn play(stage: &Arc<Stage>, targets: &[Arc<Target>]) -> Result<Duration> {
     let (mut pushes, mut alongside) = (Vec::new(), Vec::new());
     for target in targets {
         let (stage, target) = (stage.clone(), target.clone());
@@ -72,11 +74,12 @@ async fn play(stage: &Arc<Stage>, targets: &[Arc<Target>]) -> Result<()> {
         alongside.push(tokio::spawn(async move { stage.read_often().await }));
     }
     try_join_all(pushes).await?;
+    let elapsed = stage.meter.elapsed();
     stage.is_over.store(true, Relaxed);
-    try_join_all(alongside).await?.into_iter().collect()
+    try_join_all(alongside).await?.into_iter().collect::<Result<()>>().map(|()| elapsed)
 }
 
-async fn show_progress(meter: &Meter, context: &Context) -> Result<()> {
+async fn show_progress(meter: &Meter, context: &Context) -> Infallible {
     loop {
         tokio::time::sleep(PROGRESS_EVERY).await;
         let so_far = meter.readings().timeline.iter().fold(Tally::default(), Tally::add);
@@ -124,11 +127,10 @@ pub async fn run(client: Client, workload: Workload, context: &Context) -> Resul
     let stage = Arc::new(Stage::new(workload.clone(), meter.clone()));
     set_up(&stage, &targets).await?;
     meter.restart();
-    tokio::select! {
+    let elapsed = tokio::select! {
         played = play(&stage, &targets) => played?,
-        never = show_progress(&meter, context) => never?,
-    }
-    let elapsed = meter.elapsed();
+        never = show_progress(&meter, context) => match never {},
+    };
 
     context.progress.note("Checking every version against a serial build");
     let checked = tokio::task::block_in_place(|| {
