@@ -10,7 +10,6 @@ x-underlay: &underlay
   image: ${UNDERLAY_IMAGE:-underlay:local}
   pull_policy: never
   read_only: true
-  volumes: [/tmp]
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
   environment:
@@ -22,6 +21,8 @@ x-underlay: &underlay
     UNDERLAY_STORE_PUBLIC_URL: http://127.0.0.1:${STORE_PORT:-8333}
     UNDERLAY_SIGNING_KEY: ${UNDERLAY_SIGNING_KEY:-AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA}
     UNDERLAY_ADMIN_TOKEN: ${UNDERLAY_ADMIN_TOKEN:-ul_local}
+    UNDERLAY_CREDENTIALS_KEY: ${UNDERLAY_CREDENTIALS_KEY:-}
+    UNDERLAY_MIRROR_NETWORKS: ${UNDERLAY_MIRROR_NETWORKS:-}
     UNDERLAY_TRUSTED_PROXIES: 1
     UNDERLAY_METRICS_LISTEN: 0.0.0.0:9464
     OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}

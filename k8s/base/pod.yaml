@@ -17,8 +17,6 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      volumes:
-        - {name: tmp, emptyDir: {}}
       # Migrations take turns under a lock, and older pods keep working. So no pod ever starts before its tables exist.
       initContainers:
         - name: migrate
@@ -54,5 +52,3 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}

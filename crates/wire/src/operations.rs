@@ -120,7 +120,7 @@ pub struct QueueDepth {
 pub struct Worker {
     pub name: String,
     pub release: String,
-    /// How many jobs it runs at once.
+    /// How many jobs it runs at once, apart from mirrors, imports and garbage collection.
     pub slots: u64,
     pub seen_at: Timestamp,
     pub running: Vec<JobSummary>,

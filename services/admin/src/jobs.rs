@@ -80,6 +80,7 @@ pub(crate) async fn queue(server: &Origin, connect: Connect<'_>) -> Result<Answe
             depth.queued.to_string(),
             depth.running.to_string(),
             format!("{} s", depth.oldest_seconds),
+            String::new(),
         ]
     };
     let worker = |worker: &Worker| {
@@ -88,11 +89,15 @@ pub(crate) async fn queue(server: &Origin, connect: Connect<'_>) -> Result<Answe
             worker.name.clone(),
             worker.release.clone(),
             format!("{} s ago", queue.now.since(worker.seen_at).as_secs()),
-            format!("{} of {}  {jobs}", worker.running.len(), worker.slots),
+            worker.slots.to_string(),
+            jobs,
         ]
     };
-    let rows = headed(["Kind", "Queued", "Running", "Longest wait"], queue.kinds.iter().map(kind))
+    let rows = headed(["Kind", "Queued", "Running", "Longest wait", ""], queue.kinds.iter().map(kind))
         .chain([Default::default()])
-        .chain(headed(["Worker", "Release", "Heard from", "Jobs"], queue.workers.iter().map(worker)));
+        .chain(headed(
+            ["Worker", "Release", "Heard from", "Slots", "Running"],
+            queue.workers.iter().map(worker),
+        ));
     Answer::new(&queue, rows)
 }

@@ -17,8 +17,12 @@ fn signed(number: u64) -> i64 {
 }
 
 async fn read_gauges(catalog: &Catalog) -> underlay_catalog::Result<()> {
-    let (depths, sessions, workers) =
-        (catalog.queue_depths().await?, catalog.live_sessions().await?, catalog.workers().await?);
+    let (depths, sessions, workers, lag) = (
+        catalog.queue_depths().await?,
+        catalog.live_sessions().await?,
+        catalog.workers().await?,
+        catalog.mirror_lag().await?,
+    );
 
     let set_queue = |kind: &str, queued, running, age| {
         METRICS.queue_jobs.with_label_values(&[kind, "queued"]).set(signed(queued));
@@ -37,6 +41,10 @@ async fn read_gauges(catalog: &Catalog) -> underlay_catalog::Result<()> {
         let number = sessions.iter().find(|(counted, _)| *counted == state).map_or(0, |(_, number)| *number);
         METRICS.sessions.with_label_values(&[Json::of(&state).parse::<String>()?]).set(signed(number));
     }
+    METRICS.mirrors.set(signed(lag.mirrors));
+    METRICS.mirrors_failing.set(signed(lag.failing));
+    METRICS.mirror_lag_versions.set(signed(lag.versions_behind));
+    METRICS.mirror_lag_seconds.set(signed(lag.oldest.as_secs()));
     METRICS.workers.set(signed(workers.len() as u64));
     METRICS.worker_slots.set(signed(workers.iter().map(|worker| worker.slots).sum()));
     Ok(())

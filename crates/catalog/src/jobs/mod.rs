@@ -54,9 +54,7 @@ impl JobKind {
             Self::Mirror | Self::Import | Self::Collect => Lane::Background,
         }
     }
-}
 
-impl JobKind {
     /// As listings and metrics spell it.
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()

@@ -31,7 +31,7 @@ async fn a_stuck_commit_is_found_cancelled_and_retried() {
     until("both workers are listed", async || json(&cluster, "queue @").await["workers"][1].is_object())
         .await;
     let queue = admin(&cluster, "queue @").await.expect(0, &[]).out;
-    assert!(queue.contains("1 of 1  range "), "{queue}");
+    assert!(queue.lines().any(|line| line.contains(" s ago ") && line.contains("  range ")), "{queue}");
     let listed = admin(&cluster, "session list @/lab/data --state committing").await.expect(0, &[]).out;
     assert!(
         listed.lines().count() == 2 && listed.contains(&format!("{id}  lab/data    committing  7000")),

@@ -11,13 +11,13 @@ use serde_json::Value;
 use underlay_testkit::{
     http::{Client, Reply},
     services::Services,
-    wait::eventually,
+    wait::{eventually, until},
 };
 
 use super::{
-    cluster::Cluster,
-    process::{Process, TOKEN, serve},
-    workload::{C, stage},
+    cluster::{Backing, Cluster},
+    process::{Process, TOKEN, serve, underlay},
+    workload::{C, stage, start_commit},
 };
 use crate::publisher::Ran;
 
@@ -90,6 +90,35 @@ async fn one_trace_follows_a_commit_from_the_api_through_the_workers() {
     assert!(ranges > 1 && request.len() == 1 && request[0].parent_span_id.is_empty());
     assert_eq!(jobs.each_ref().map(Vec::len), [1, ranges, 1]);
     assert!(jobs.iter().flatten().all(|job| job.parent_span_id == request[0].span_id));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MinIO"]
+async fn the_queue_and_a_mirrors_lag_show_until_a_worker_comes() {
+    let (backing, key) = (Backing::new(Services::shared()).await, "A".repeat(43));
+    let settings = [METRICS, ("UNDERLAY_CREDENTIALS_KEY", &key), ("UNDERLAY_MIRROR_NETWORKS", "127.0.0.1")];
+    let api = backing.member("api", &settings).await;
+    let session = stage(&[&api.process.client]).await;
+    let [endpoint, id, secret, ..] =
+        backing.services.aws_variables(backing.services.minio()).map(|(_, value)| value);
+    let mut add = underlay("admin");
+    add.args(["mirror", "add", &format!("http://{}{C}", api.process.addr), &backing.services.store_url()]);
+    add.args(["--endpoint", &endpoint, "--all-sets", "--private-location"]).env("UNDERLAY_TOKEN", TOKEN);
+    add.envs([("UNDERLAY_MIRROR_ACCESS_KEY_ID", id), ("UNDERLAY_MIRROR_SECRET_ACCESS_KEY", secret)]);
+    tokio::task::spawn_blocking(move || Ran::of(&mut add)).await.unwrap().expect(0, &[]);
+    start_commit(&api.process.client, &session).await;
+
+    let shows = async |lines: [&str; 4]| {
+        let metrics = scrape(&api.process).await;
+        lines.iter().all(|line| metrics.contains(&format!("\nunderlay_{line}\n")))
+    };
+    let waiting =
+        ["workers 0", "mirrors 1", "mirror_lag_versions 1", r#"queue_jobs{kind="plan",state="queued"} 1"#];
+    until("the work shows as waiting", async || shows(waiting).await).await;
+    let _worker = backing.member("worker", &settings).await;
+    let done =
+        ["workers 1", "mirrors_failing 0", "mirror_lag_versions 0", r#"sessions{state="committing"} 0"#];
+    until("it shows as done", async || shows(done).await).await;
 }
 
 /// The words that start with `underlay_`.
