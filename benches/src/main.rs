@@ -39,6 +39,8 @@ enum Scenario {
     Load,
     /// One-record commits, idle and beside a large commit
     Fairness,
+    /// CPU and peak memory of clone, pull and verify, against gzip
+    Copies,
     /// The first and last web pages of 5,500,000 records, and the pages of 8 MB records
     Pages,
 }
@@ -94,6 +96,7 @@ async fn main() -> Result<()> {
             Scenario::Suite => suite::run(&bench, bench.selection.plan()).await?,
             Scenario::Report => bench.output.report()?,
             Scenario::Push => scenarios::embedded::push(&bench).await?,
+            Scenario::Copies => scenarios::copies::copies(&bench).await?,
             Scenario::Memory => scenarios::embedded::memory(&bench).await?,
             Scenario::Cluster => scenarios::scaled::cluster(&bench).await?,
             Scenario::Workers => scenarios::scaled::workers(&bench).await?,

@@ -15,13 +15,13 @@ use crate::{
     suite::host::size_under,
 };
 
-struct Embedded {
-    server: Process,
+pub struct Embedded {
+    pub server: Process,
     data: TempDir,
     collection: Collection,
 }
 
-struct Pushed {
+pub struct Pushed {
     cpu: f64,
     seconds: f64,
     /// CPU seconds for each second of the commit.
@@ -30,7 +30,7 @@ struct Pushed {
 }
 
 impl Embedded {
-    async fn start(bench: &Bench) -> Result<Self> {
+    pub async fn start(bench: &Bench) -> Result<Self> {
         let data = bench.tempdir()?;
         let server =
             Process::start(Command::new(bench.binary()).arg("serve").arg("--data").arg(data.path()))?;
@@ -38,7 +38,7 @@ impl Embedded {
     }
 
     /// Everything from opening the session to removing its staged data.
-    async fn push(&self, corpus: &Corpus) -> Result<Pushed> {
+    pub async fn push(&self, corpus: &Corpus) -> Result<Pushed> {
         let (at_start, started) = (self.server.cpu()?, std::time::Instant::now());
         let session = self.collection.stage(corpus, LARGE_BATCHES).await?;
         let staged = self.server.cpu()?;

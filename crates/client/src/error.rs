@@ -34,6 +34,12 @@ pub enum Error {
     /// An answer breaks the protocol, or fails its hash or signature.
     #[error("the server's answer is not sound: {0}")]
     Unsound(String),
+    /// A clone has no such version or record.
+    #[error("{0}")]
+    NotFound(String),
+    /// An object of a clone is missing, or is not what its key says.
+    #[error("{0}")]
+    Damaged(String),
     #[error("{what}: {cause}")]
     Io { what: String, cause: io::Error },
 }

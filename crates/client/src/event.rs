@@ -18,6 +18,8 @@ pub enum Stage {
     Locating,
     Uploading,
     UploadingFiles,
+    /// Checking and sorting the lines of a commit in a clone.
+    Sorting,
     Committing,
     Downloading,
     /// Sending a copy's versions to be imported.

@@ -5,9 +5,11 @@ use std::{collections::BTreeSet, fs, io::Write, path::Path};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use underlay_protocol::{FileHash, Semver, VersionHash};
-use underlay_wire::{ListedFile, VersionRef};
+use underlay_wire::VersionRef;
 
-use crate::{Cause, Collection, Error, Place, Problem, Push, Result, Schemas, read_text, respell::pushable};
+use crate::{
+    Cause, Collection, Error, Place, Problem, Push, Result, Schemas, Versions, read_text, respell::pushable,
+};
 
 /// Its presence marks a folder as an export.
 const SUMMARY: &str = "underlay-export.json";
@@ -39,6 +41,13 @@ fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 impl Collection {
     /// Writes all that the caller may read into a new or empty folder, which appears whole or not at all.
     pub async fn export(&self, version: VersionRef, folder: &Path) -> Result<Exported> {
+        (self as &dyn Versions).export(version, folder).await
+    }
+}
+
+impl dyn Versions + '_ {
+    /// As [`Collection::export`].
+    pub async fn export(&self, version: VersionRef, folder: &Path) -> Result<Exported> {
         if folder.exists() && folder.read_dir().map_err(Error::at(folder))?.next().is_some() {
             return Err(Error::Usage(format!("{} is not empty", folder.display())));
         }
@@ -59,8 +68,9 @@ impl Collection {
             write_json(&within(METADATA), &pushable(metadata.as_str())?)?;
         }
         let mut out = fs::File::create(within(RECORDS)).map_err(Error::at(folder))?;
-        let (mut records, mut record_count, mut files) = (self.records(semver, None), 0, BTreeSet::new());
-        while let Some(lines) = records.next().await? {
+        let (mut records, mut record_count, mut files) =
+            (self.lines(semver, None).await?, 0, BTreeSet::new());
+        while let Some(lines) = records.try_next().await? {
             out.write_all(lines.text.as_bytes()).map_err(Error::at(folder))?;
             record_count += lines.count;
             files.extend(lines.files);
@@ -71,10 +81,8 @@ impl Collection {
             fs::create_dir(within(FILES)).map_err(Error::at(folder))?;
         }
         let save = |file: FileHash| async move {
-            match self.save_file(file, &within(FILES).join(file.to_string())).await {
-                Err(error) if error.status() == Some(451) => Ok(Some(file)),
-                saved => saved.map(|()| None),
-            }
+            let is_copied = self.copy_file(file, &within(FILES).join(file.to_string())).await?;
+            Result::<_>::Ok((!is_copied).then_some(file))
         };
         let saves = stream::iter(files).map(save).buffered(DOWNLOADS_AT_ONCE);
         let files_withheld: Vec<_> =
@@ -106,14 +114,12 @@ impl Collection {
     ) -> Result<Vec<FileHash>> {
         let (mut added, mut after) = (Vec::new(), None::<FileHash>);
         while (files.len() as u64) < total {
-            let query = [("after", after.map(|file| file.to_string()))];
-            let page: Vec<ListedFile> =
-                self.get(&["versions", &version.to_string(), "files"], &query).await?;
-            let last = page.last().map(|file| file.hash);
+            let page = self.files(version, after).await?;
+            let last = page.last().copied();
             if last <= after {
                 return Err(Error::unsound("it lists fewer files than the version has"));
             }
-            added.extend(page.iter().map(|file| file.hash).filter(|file| files.insert(*file)));
+            added.extend(page.into_iter().filter(|file| files.insert(*file)));
             after = last;
         }
         Ok(added)

@@ -40,6 +40,7 @@ mod records;
 mod recovery;
 mod respell;
 mod session;
+mod versions;
 
 pub use address::{Address, CollectionUrl, Origin};
 pub use collection::Collection;
@@ -50,6 +51,10 @@ pub use export::Exported;
 pub use http::Client;
 pub use input::{Decimal, Format, Plain, ReadOptions, TableOptions, TextEncoding, read_text};
 pub use problem::{Cause, Place, Problem};
-pub use push::{Allow, Compression, Counts, Outcome, Push, Pushed, Schemas, Transfer, infer_schemas};
+pub use push::{
+    Allow, Changeset, Compression, Counts, Listing, Outcome, Prepared, Push, Pushed, Schemas, Transfer,
+    infer_schemas,
+};
 pub use records::{RecordLines, Records};
 pub use session::{Batch, Lines, Session};
+pub use versions::Versions;

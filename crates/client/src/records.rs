@@ -24,6 +24,12 @@ pub struct RecordLines {
 }
 
 impl RecordLines {
+    /// From whole lines of `records.ndjson`, each checked against its hash.
+    pub fn check(served: &[u8]) -> Result<Self> {
+        let (mut lines, mut tape) = (Self::default(), Tape::default());
+        record::lines(served).try_for_each(|line| lines.add(&mut tape, line)).map(|()| lines)
+    }
+
     fn add(&mut self, tape: &mut Tape, served: &[u8]) -> Result<()> {
         let line = tape.parse(served, Rules::Stored).map_err(Error::unsound)?;
         let record = Record::of(line).map_err(Error::unsound)?;
@@ -112,8 +118,7 @@ impl Records {
     }
 
     fn take_lines(&mut self, end: usize) -> Result<RecordLines> {
-        let (mut lines, mut tape) = (RecordLines::default(), Tape::default());
-        record::lines(&self.partial[..end]).try_for_each(|line| lines.add(&mut tape, line))?;
+        let mut lines = RecordLines::check(&self.partial[..end])?;
         self.partial.drain(..end);
         if lines.count > 0 {
             self.last = Some(std::mem::take(&mut lines.last));

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use underlay_protocol::{CollectionId, Semver, log::PublicKey};
+use underlay_protocol::{CollectionId, Semver, VersionHash, log::PublicKey};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -32,6 +32,20 @@ pub enum Error {
     Busy(PathBuf),
     #[error("this clone holds the private set too, which takes a token that may read it")]
     NeedsToken,
+    #[error("{0} has a private set that this clone does not hold, and a version built here would drop it")]
+    PrivateSetAbsent(Semver),
+    #[error("the server holds the private set of {0}, which this clone lacks and its commit would drop")]
+    PrivateSetServed(Semver),
+    #[error("the server has a new version, {0}, that the unpushed commits here do not build on")]
+    Diverged(Semver),
+    #[error(
+        "the server published {semver} as {theirs}, which is not the version that was committed here, {ours}"
+    )]
+    Mismatch { semver: Semver, ours: VersionHash, theirs: VersionHash },
+    #[error("{semver} is published, but could not be pulled: {cause}")]
+    Unconfirmed { semver: Semver, cause: Box<Self> },
+    #[error(transparent)]
+    Commit(#[from] underlay_commit::Error),
 }
 
 /// Why a log is refused.

@@ -9,11 +9,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use underlay_client::CollectionUrl;
-use underlay_protocol::{CollectionId, FileHash, Salt, log::Entry};
-use underlay_repository::{Repository, read::Reader, verify};
+use underlay_commit::Ledger;
+use underlay_protocol::{CollectionId, FileHash, Salt, VersionHash, log::Entry};
+use underlay_repository::{Repository, keys, read::Reader, verify};
 use underlay_store::{Folder, INTERNAL, Store};
 
-use crate::{Error, Result, TrustedKey};
+use crate::{Error, Result, TrustedKey, Unpushed};
 
 const STATE: &str = "clone.json";
 
@@ -36,6 +37,10 @@ pub(crate) struct State {
     pub public_through: u64,
     pub trusted: Vec<TrustedKey>,
     pub absent_files: BTreeMap<FileHash, Absent>,
+    /// Oldest first.
+    pub commits: Vec<Unpushed>,
+    /// The file references of the version that was committed last, from which those of any other are counted.
+    pub counted: Option<(VersionHash, Ledger)>,
 }
 
 /// An open clone.
@@ -45,7 +50,16 @@ pub struct Local {
     pub(crate) reader: Reader,
     pub(crate) state: State,
     /// Held while it may write.
-    _lock: Option<File>,
+    _lock: Option<Lock>,
+}
+
+struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough while a child process that another thread is starting has a copy of the file.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 fn own_path(dir: &Path, name: &str) -> PathBuf {
@@ -61,14 +75,14 @@ fn read_state(dir: &Path) -> Result<State> {
     serde_json::from_slice(&text).map_err(|error| Error::at(&path)(error.into()))
 }
 
-fn lock(dir: &Path) -> Result<File> {
+fn lock(dir: &Path) -> Result<Lock> {
     let path = own_path(dir, "lock");
     let file = File::create(&path).map_err(Error::at(&path))?;
     // Some file systems have no locks, and a clone must work there too.
     if let Err(TryLockError::WouldBlock) = file.try_lock() {
         Err(Error::Busy(dir.to_owned()))
     } else {
-        Ok(file)
+        Ok(Lock(file))
     }
 }
 
@@ -97,7 +111,7 @@ impl Local {
         Ok(Self::new(dir, read_state(dir)?, Some(lock)))
     }
 
-    fn new(dir: &Path, state: State, lock: Option<File>) -> Self {
+    fn new(dir: &Path, state: State, lock: Option<Lock>) -> Self {
         let repository = Repository::new(Store::new(Folder::new(dir)));
         let reader = Reader::new(repository.clone(), Reader::DEFAULT_CACHE_BYTES);
         Self { dir: dir.to_owned(), repository, reader, state, _lock: lock }
@@ -143,13 +157,26 @@ impl Local {
         &self.state.url
     }
 
+    pub fn takes_private_sets(&self) -> bool {
+        self.state.with_private != Some(false)
+    }
+
+    /// Its folders whose content could be taken for data files. `files/` stays, as a place to look for files in.
+    pub fn own_folders(&self) -> impl Iterator<Item = PathBuf> {
+        keys::HASHED
+            .into_iter()
+            .filter(|folder| *folder != "files/")
+            .chain([keys::COLLECTIONS, INTERNAL])
+            .map(|folder| self.dir.join(folder))
+    }
+
     pub fn repository(&self) -> &Repository {
         &self.repository
     }
 
     /// Whether it holds the private set of the version with this place in the log, if there is one.
     pub(crate) fn holds_private(&self, seq: u64) -> bool {
-        self.state.with_private != Some(false) && (seq == 0 || seq > self.state.public_through)
+        self.takes_private_sets() && (seq == 0 || seq > self.state.public_through)
     }
 
     /// The last entry that it has pulled.
@@ -159,7 +186,7 @@ impl Local {
         if entry.head() == head {
             return Ok(Some(entry));
         }
-        let key = underlay_repository::keys::head(self.state.id);
+        let key = keys::head(self.state.id);
         Err(underlay_store::Error::damaged(&key, "the head does not name the last entry").into())
     }
 
@@ -183,7 +210,10 @@ impl Local {
         verify::Options {
             collection: Some(self.state.id),
             keys: Some(self.state.trusted.iter().filter_map(|trusted| trusted.among(&[])).collect()),
-            needs_private_sets: self.state.with_private == Some(true) && self.state.public_through == 0,
+            private_sets: match self.state.with_private {
+                Some(true) => verify::PrivateSets::After(self.state.public_through),
+                _ => verify::PrivateSets::Optional,
+            },
             absent_files: self.state.absent_files.keys().copied().collect(),
             ..verify::Options::default()
         }

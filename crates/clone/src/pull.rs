@@ -68,6 +68,8 @@ pub async fn pull(collection: &Collection, dir: &Path, options: &PullOptions) ->
         public_through: 0,
         trusted: Vec::new(),
         absent_files: BTreeMap::new(),
+        commits: Vec::new(),
+        counted: None,
     };
     let is_secret = with_private.is_none() || fetched.info.visibility != Visibility::Public;
     Local::create(dir, state, is_secret).await?.take(collection, fetched, trust).await
@@ -78,12 +80,16 @@ impl Local {
     pub async fn pull(&mut self, collection: &Collection, options: &PullOptions) -> Result<Pulled> {
         let mut trust = Trust::new(&self.state.trusted, &options.trust);
         let fetched = fetch(collection, Some(self), &mut trust).await?;
+        if options.discard_commits {
+            self.state.commits.clear();
+        }
         self.take(collection, fetched, trust).await
     }
 
     async fn take(&mut self, collection: &Collection, fetched: Fetched, trust: Trust) -> Result<Pulled> {
         (self.state.url, self.state.trusted) = (collection.url().clone(), trust.trusted);
         self.save().await?;
+        self.remove_spent_changesets();
         self.describe(fetched.info.clone(), &trust.signers).await?;
 
         let (remote, checker) = (Remote::new(collection), Checker::new(self.repository.clone()));
@@ -133,6 +139,7 @@ impl Local {
         entry: &Entry,
         base: Option<&Entry>,
     ) -> Result<()> {
+        self.reseal_commit(entry).await?;
         // A root is written last, so with it all below it is here.
         let is_held = self.state.with_private.is_some()
             && self.repository.read_snapshot(entry.version_hash, self.holds_private(entry.seq)).await.is_ok();
@@ -140,6 +147,7 @@ impl Local {
             self.receive(remote, checker, entry, base).await?;
         }
         self.fetch_files(remote, self.file_trees(Some(entry)).await?, self.file_trees(base).await?).await?;
+        self.retire_commit(entry).await?;
         self.repository.write_entry(entry).await?;
         Ok(self
             .repository

@@ -84,7 +84,16 @@ impl Served {
 
 impl Inner {
     async fn file(&self, key: &str, file: FileHash) -> Result<ByteStream> {
-        match self.remote.collection.file(file, 0).await {
+        // A server answers 500 for a file that it has lost, which is not worth a minute of tries.
+        let (collection, url) = (&self.remote.collection, self.remote.collection.url());
+        let hasty = collection.client().clone().with_retries(1).collection(&url.owner, &url.slug);
+        let answer = match hasty.file(file, 0).await {
+            Err(error) if error.is_transient() && error.status() != Some(500) => {
+                collection.file(file, 0).await
+            }
+            answer => answer,
+        };
+        match answer {
             Ok(download) => Ok(self.remote.stream(key, download)),
             Err(error) if error.status() == Some(451) => Err(Error::new(ErrorKind::Missing, key, WITHHELD)),
             Err(error) if matches!(error.status(), Some(404 | 500)) => {

@@ -59,6 +59,9 @@ pub enum Failure {
 const LOGIN: &str =
     "run `underlay login URL`, or set UNDERLAY_TOKEN; `underlay serve` keeps its token in DIR/admin-token";
 
+const REPAIR: &str = "`underlay verify DIR --repair-from URL` mends a clone";
+const START_OVER: &str = "`underlay export DIR FOLDER` saves what was committed; after `underlay pull --discard-commits`, commit again";
+
 fn remedy(cause: Cause) -> Option<&'static str> {
     Some(match cause {
         Cause::Encoding => "name the file's encoding, as in --encoding windows-1252, or save it as UTF-8",
@@ -114,6 +117,8 @@ fn judge_client(error: &Error) -> (Exit, Vec<&'static str>) {
         Error::InputChanged(_) => {
             (Exit::Input, "nothing was published; run the command again once the file is complete")
         }
+        Error::NotFound(_) => (Exit::Access, "check the names; `underlay pull` brings a clone up to date"),
+        Error::Damaged(_) => (Exit::Unsound, REPAIR),
         Error::Unsound(_) => (Exit::Unsound, "check that the URL is that of an Underlay server"),
         _ if error.is_transient() => {
             (Exit::Unavailable, "check the URL and the server; the same command carries on where it stopped")
@@ -139,9 +144,9 @@ fn judge_clone(error: &underlay_clone::Error) -> (Exit, Vec<&'static str>) {
     let (exit, hint) = match error {
         Client(error) => return judge_client(error),
         Store(error) if matches!(error.kind, ErrorKind::Missing | ErrorKind::Damaged) => {
-            (Exit::Unsound, "`underlay verify DIR --repair-from URL` mends a clone")
+            (Exit::Unsound, REPAIR)
         }
-        Store(_) => return (Exit::Other, Vec::new()),
+        Store(_) | Commit(_) => return (Exit::Other, Vec::new()),
         Log(Distrust::NewKey { .. }) => (
             Exit::Unsound,
             "ask the server's operator whether that key is theirs; if it is, add --trust-key KEY",
@@ -159,6 +164,19 @@ fn judge_clone(error: &underlay_clone::Error) -> (Exit, Vec<&'static str>) {
         NotEmpty(_) => (Exit::Usage, "name a new or empty folder"),
         Busy(_) => (Exit::Conflict, "wait for it to end"),
         NeedsToken => (Exit::Access, LOGIN),
+        PrivateSetAbsent(_) => (
+            Exit::Guard,
+            "clone again with a token; if the server does not hold that set either, add --drop-private",
+        ),
+        PrivateSetServed(_) => {
+            (Exit::Guard, "nothing was published; clone again with a token, and commit there")
+        }
+        Diverged(_) => (Exit::Conflict, START_OVER),
+        Mismatch { .. } => (Exit::Unsound, START_OVER),
+        Unconfirmed { cause, .. } => {
+            let (exit, hints) = judge_clone(cause);
+            return (exit, [hints, vec!["`underlay pull` finishes this"]].concat());
+        }
     };
     (exit, vec![hint])
 }

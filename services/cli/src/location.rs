@@ -49,6 +49,15 @@ impl fmt::Display for Source {
     }
 }
 
+impl Source {
+    /// Whether it is a server's data folder, or the repository in one.
+    pub fn is_data_folder(&self) -> bool {
+        let Self::Stored(Location::Folder(dir)) = self else { return false };
+        let holds_both = |dir: PathBuf| dir.join("signing-key").is_file() && dir.join("repository").is_dir();
+        holds_both(dir.clone()) || dir.ends_with("repository") && holds_both(dir.join(".."))
+    }
+}
+
 impl Location {
     /// It writes nothing, so reading needs only the right to read.
     pub async fn open(&self) -> Result<Store> {

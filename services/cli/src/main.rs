@@ -9,12 +9,13 @@ mod load;
 mod location;
 mod progress;
 mod serial;
+mod target;
 mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{clone, demo, diff, export, login, push, read, schema, verify};
+use commands::{clone, commit, demo, diff, export, login, push, read, schema, verify};
 use context::Context;
 
 #[global_allocator]
@@ -38,7 +39,7 @@ struct Cli {
 enum Command {
     /// Start a service, push generated records, and check the parallel build against a serial one
     Demo(demo::Demo),
-    /// Publish files as a new version, sending only what changed
+    /// Publish files as a new version, or a clone's commits, sending only what changed
     Push(Box<push::PushArgs>),
     /// Work with schemas
     #[command(subcommand)]
@@ -61,6 +62,10 @@ enum Command {
     Clone(clone::CloneArgs),
     /// Bring a clone up to date
     Pull(clone::Pull),
+    /// Build a new version in a clone, offline, for a later push
+    Commit(Box<commit::Commit>),
+    /// Show where a clone is from, and which of its commits are not pushed
+    Status(commit::Status),
     /// Check a folder, a bucket or a collection, and name what is missing or damaged
     Verify(verify::Verify),
     /// Run concurrent pushes against a server, check every hash, and report how it coped
@@ -102,6 +107,8 @@ impl Command {
             Self::Fork(command) => command.run(context).await,
             Self::Clone(command) => command.run(context).await,
             Self::Pull(command) => command.run(context).await,
+            Self::Commit(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
             Self::Verify(command) => command.run(context).await,
             Self::Load(command) => command.run(context).await,
             Self::Ready(command) => command.run(context).await,

@@ -115,6 +115,7 @@ impl State {
             Stage::Locating => "Finding files",
             Stage::Uploading => "Uploading",
             Stage::UploadingFiles => "Uploading files",
+            Stage::Sorting => "Sorting",
             Stage::Committing => "Committing",
             Stage::Downloading => "Downloading",
             Stage::Pulling => "Pulling",

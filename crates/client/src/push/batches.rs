@@ -1,9 +1,17 @@
 //! Cuts a plan's lines into requests. The same plan always gives the same batches, with the same keys.
 
-use std::io::{BufRead, BufReader, Seek};
+use std::{
+    fs::File,
+    future::ready,
+    io::{self, BufRead, BufReader, Seek},
+    sync::Arc,
+};
 
-use super::{index::Sent, plan::Plan};
-use crate::{Batch, Cause, Error, Lines, Problem, Result};
+use futures::{Stream, StreamExt, stream};
+use tokio::sync::mpsc;
+
+use super::{index::Sent, plan::Plan, upload::Outgoing};
+use crate::{Batch, Cause, Error, Lines, Problem, Result, parallel::blocking};
 
 #[derive(Clone, Copy)]
 pub(super) struct BatchLimits {
@@ -13,15 +21,48 @@ pub(super) struct BatchLimits {
     pub lines: u64,
 }
 
-struct Cutter<F> {
+/// Takes each batch, with its count of lines.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Batch, u64) -> Result<()>;
+
+/// The batches, cut on another thread a little ahead of the caller.
+pub(super) fn batches(
+    outgoing: Arc<dyn Outgoing>,
+    limits: BatchLimits,
+) -> impl Stream<Item = Result<(Batch, u64)>> {
+    let (sender, mut batches) = mpsc::channel(1);
+    // The channel closes only once the caller has failed, and then that error is the one reported.
+    let mut emit = move |batch, lines| sender.blocking_send((batch, lines)).map_err(|_| Error::Overtaken);
+    let cutting = blocking(move || outgoing.cut(limits, &mut emit));
+    let failure = stream::once(cutting).filter_map(|cut| ready(cut.err().map(Err)));
+    stream::poll_fn(move |context| batches.poll_recv(context)).map(Ok).chain(failure)
+}
+
+pub(super) struct Cutter<'a> {
     limits: BatchLimits,
     kind: Lines,
     body: Vec<u8>,
     lines: u64,
-    emit: F,
+    emit: Emit<'a>,
 }
 
-impl<F: FnMut(Batch, u64) -> Result<()>> Cutter<F> {
+impl<'a> Cutter<'a> {
+    pub fn new(limits: BatchLimits, emit: Emit<'a>) -> Self {
+        Self { limits, kind: Lines::Records, body: Vec::new(), lines: 0, emit }
+    }
+
+    /// Makes batches of their own from all the lines of a file.
+    pub fn add_file(&mut self, kind: Lines, file: &File, failure: impl Fn(io::Error) -> Error) -> Result<()> {
+        self.close()?;
+        self.kind = kind;
+        let (mut file, mut line) = (BufReader::with_capacity(256 << 10, file), Vec::new());
+        file.rewind().map_err(&failure)?;
+        while file.read_until(b'\n', &mut line).map_err(&failure)? > 0 {
+            self.add(&line)?;
+            line.clear();
+        }
+        self.close()
+    }
+
     fn add(&mut self, line: &[u8]) -> Result<()> {
         if self.body.len() + line.len() > self.limits.bytes || self.lines >= self.limits.lines {
             self.close()?;
@@ -44,9 +85,8 @@ impl<F: FnMut(Batch, u64) -> Result<()>> Cutter<F> {
 }
 
 impl Plan {
-    /// Passes each batch, with its count of lines, to `emit`. Blocks.
-    pub fn cut(&self, limits: BatchLimits, emit: impl FnMut(Batch, u64) -> Result<()>) -> Result<()> {
-        let mut cutter = Cutter { limits, kind: Lines::Records, body: Vec::new(), lines: 0, emit };
+    pub fn cut_input(&self, limits: BatchLimits, emit: Emit<'_>) -> Result<()> {
+        let mut cutter = Cutter::new(limits, emit);
         self.selection.revisit(
             |item, sent, scratch, (text, ends): &mut (Vec<u8>, Vec<usize>)| {
                 let start = text.len();
@@ -67,14 +107,6 @@ impl Plan {
                     .try_for_each(|end| cutter.add(&text[std::mem::replace(&mut start, end)..end]))
             },
         )?;
-        cutter.close()?;
-        cutter.kind = Lines::Deletes;
-        let (mut deletes, mut line) = (BufReader::new(&self.deletes), Vec::new());
-        deletes.rewind().map_err(Error::scratch)?;
-        while deletes.read_until(b'\n', &mut line).map_err(Error::scratch)? > 0 {
-            cutter.add(&line)?;
-            line.clear();
-        }
-        cutter.close()
+        cutter.add_file(Lines::Deletes, &self.deletes, Error::scratch)
     }
 }

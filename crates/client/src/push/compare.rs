@@ -11,7 +11,7 @@ use underlay_protocol::{TypeSlug, json::write_string, record::Key};
 use super::{
     Counts, Push,
     index::{Entry, Sent, split_key},
-    manifest::{BaseRecord, Manifest},
+    manifest::{Listing, Manifest},
     scan::Scanned,
     types::Types,
 };
@@ -137,7 +137,7 @@ impl Walk<'_> {
         self.deleted.keys().next_back().max(doubtful).is_some_and(|last| slug <= last.as_str())
     }
 
-    fn weigh_privacy(&mut self, key: &[u8], entry: Option<&Entry>, base: Option<&BaseRecord>) {
+    fn weigh_privacy(&mut self, key: &[u8], entry: Option<&Entry>, base: Option<&Listing>) {
         if !self.privacy.is_empty()
             && let Some(privacy) = self.privacy.get_mut(split_key(key).slug)
         {
@@ -148,7 +148,7 @@ impl Walk<'_> {
     }
 
     /// Decides about a record of the input.
-    fn holds(&mut self, entry: &Entry, base: Option<&BaseRecord>) -> Option<Sent> {
+    fn holds(&mut self, entry: &Entry, base: Option<&Listing>) -> Option<Sent> {
         let Some(base) = base else {
             self.counts.added += 1;
             return Some(Sent::AsWritten);
@@ -177,7 +177,7 @@ impl Walk<'_> {
     }
 
     /// Decides about a record that only the base has.
-    fn lacks(&mut self, base: &BaseRecord) -> Result<()> {
+    fn lacks(&mut self, base: &Listing) -> Result<()> {
         self.weigh_privacy(&base.key, None, Some(base));
         let Key { id, slug } = split_key(&base.key);
         let Some(deleted) = self.deleted.get_mut(slug) else { return Ok(()) };

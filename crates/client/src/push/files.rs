@@ -17,7 +17,7 @@ use super::{
     types::Types,
 };
 use crate::{
-    Cause, Collection, Error, Guard, Observer, Place, Problem, Result, Stage, input::files_under,
+    Cause, Error, Guard, Observer, Place, Problem, Result, Stage, Versions, input::files_under,
     parallel::blocking, problem::Problems,
 };
 
@@ -71,17 +71,15 @@ pub(super) struct Lacking {
 
 impl Plan {
     /// `is_public` says whether anyone can read the collection; `None` if it has no version.
-    pub async fn lacking_files(&self, collection: &Collection, is_public: Option<bool>) -> Result<Lacking> {
-        let anyone = Collection { client: collection.client.anonymous(), ..collection.clone() };
+    pub async fn lacking_files(&self, versions: &dyn Versions, is_public: Option<bool>) -> Result<Lacking> {
         let mut questions = Vec::new();
         for (&file, reference) in &self.references {
             let is_guarded = reference.is_public && is_public == Some(true) && !self.push.allow.make_public;
             questions.push((file, is_guarded));
         }
-        let anyone = &anyone;
         let lacks = |(file, is_guarded)| async move {
-            let is_held = is_public.is_some() && collection.holds_file(file).await?;
-            if is_held && is_guarded && !anyone.holds_file(file).await? {
+            let is_held = is_public.is_some() && versions.has_file(file, false).await?;
+            if is_held && is_guarded && !versions.has_file(file, true).await? {
                 return Err(Error::from(Guard::FileTurnsPublic(file)));
             }
             Ok((!is_held).then_some(file))

@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use reqwest::Method;
 use serde::Deserialize;
 use tokio::{runtime::Handle, sync::mpsc};
@@ -32,33 +36,42 @@ struct Listed<'a> {
     private: bool,
 }
 
-pub(super) struct BaseRecord {
-    pub key: Vec<u8>,
-    pub hash: RecordHash,
-    pub private: bool,
+/// One record of a manifest.
+pub struct Listing {
+    pub(super) key: Vec<u8>,
+    pub(super) hash: RecordHash,
+    pub(super) private: bool,
 }
 
+impl Listing {
+    pub fn new(slug: &str, id: &str, hash: RecordHash, private: bool) -> Self {
+        Self { key: [slug, TYPE_END, id].concat().into_bytes(), hash, private }
+    }
+}
+
+pub(super) type Pages = BoxStream<'static, Result<Vec<Listing>>>;
+
 pub(super) struct Manifest {
-    pages: mpsc::Receiver<Result<Vec<BaseRecord>>>,
-    page: std::vec::IntoIter<BaseRecord>,
+    pages: mpsc::Receiver<Result<Vec<Listing>>>,
+    page: std::vec::IntoIter<Listing>,
     /// How many records the version's summary says are still to come.
     expected: u64,
     _fetching: AbortOnDropHandle<()>,
 }
 
 impl Manifest {
-    pub fn fetch(collection: Collection, base: Semver, expected: u64) -> Self {
+    pub fn fetch(mut source: Pages, expected: u64) -> Self {
         let (sender, pages) = mpsc::channel(1);
         let fetching = Handle::current().spawn(async move {
-            if let Err(error) = fetch_pages(&collection, base, &sender).await {
-                let _ = sender.send(Err(error)).await;
-            }
+            while let Some(page) = source.next().await
+                && sender.send(page).await.is_ok()
+            {}
         });
         Self { pages, page: Vec::new().into_iter(), expected, _fetching: AbortOnDropHandle::new(fetching) }
     }
 
     /// Blocks until the server has sent it.
-    pub fn next(&mut self) -> Result<Option<BaseRecord>> {
+    pub fn next(&mut self) -> Result<Option<Listing>> {
         loop {
             if let Some(record) = self.page.next() {
                 self.expected = self.expected.saturating_sub(1);
@@ -74,33 +87,29 @@ impl Manifest {
     }
 }
 
-async fn fetch_pages(
-    collection: &Collection,
-    base: Semver,
-    pages: &mpsc::Sender<Result<Vec<BaseRecord>>>,
-) -> Result<()> {
-    let (version, mut cursor, mut last_key) = (base.to_string(), None::<String>, Vec::new());
-    loop {
+/// A server's manifest. Nothing is asked for until the stream is polled.
+pub(crate) fn pages(collection: Collection, version: Semver) -> Pages {
+    let pages = stream::try_unfold(Some((collection, None::<String>, Vec::new())), move |next| async move {
+        let Some((collection, cursor, mut last_key)) = next else { return Ok(None) };
         let request = || {
-            let request = collection.request(Method::GET, &["versions", &version, "manifest"]);
+            let request = collection.request(Method::GET, &["versions", &version.to_string(), "manifest"]);
             request.query(&[("limit", PAGE_RECORDS)]).query(&[("cursor", &cursor)])
         };
         let text = collection.client.bytes(request, 0).await?;
         let answer: Answer<'_> = parse(&text)?;
-        let mut page: Vec<BaseRecord> = Vec::with_capacity(answer.records.len());
+        let mut page: Vec<Listing> = Vec::with_capacity(answer.records.len());
         for Listed { id, slug, hash, private } in answer.records {
-            let key = [&*slug, TYPE_END, &*id].concat().into_bytes();
-            if key <= *page.last().map_or(&last_key, |last| &last.key) {
+            let listing = Listing::new(&slug, &id, hash.parse().map_err(Error::unsound)?, private);
+            if listing.key <= *page.last().map_or(&last_key, |last| &last.key) {
                 return Err(Error::unsound("the manifest is out of order"));
             }
-            page.push(BaseRecord { key, hash: hash.parse().map_err(Error::unsound)?, private });
+            page.push(listing);
         }
         if let Some(last) = page.last() {
             last_key.clone_from(&last.key);
         }
-        cursor = answer.pagination.next_cursor.filter(|_| answer.pagination.has_more);
-        if pages.send(Ok(page)).await.is_err() || cursor.is_none() {
-            return Ok(());
-        }
-    }
+        let cursor = answer.pagination.next_cursor.filter(|_| answer.pagination.has_more);
+        Ok(Some((page, cursor.map(|cursor| (collection, Some(cursor), last_key)))))
+    });
+    pages.boxed()
 }

@@ -1,6 +1,7 @@
 //! From files to a version: check, compare, upload what changed, commit.
 
 mod batches;
+mod changeset;
 mod compare;
 mod files;
 mod index;
@@ -13,20 +14,20 @@ mod sort;
 mod types;
 mod upload;
 
-use std::sync::Arc;
-
+pub use changeset::{Changeset, Prepared};
+pub use manifest::Listing;
+pub(crate) use manifest::pages as manifest_pages;
 pub use options::{Allow, Compression, Counts, Outcome, Push, Pushed, Transfer};
 use plan::Plan;
 pub use types::Schemas;
 use types::Types;
 use underlay_protocol::Visibility;
-use underlay_wire::{CommitResult, ErrorBody, VersionRef};
-use upload::Upload;
+use underlay_wire::{ErrorBody, ValidationError, VersionRef};
+use upload::{Totals, send};
 
 use crate::{
-    Cause, Collection, Error, Note, Observer, Problem, Result, Stage,
+    Cause, Collection, Error, Note, Observer, Problem, Result,
     error::found,
-    parallel::blocking,
     problem::{Problems, excerpt},
 };
 
@@ -52,8 +53,7 @@ impl Collection {
         if push.create_public && is_public == Some(false) {
             observer.note(Note::StaysPrivate);
         }
-        let collection = self.clone();
-        let plan = Arc::new(blocking(move || Plan::make(&collection, base.as_ref(), push)).await?);
+        let plan = Plan::make(self, base, push).await?;
         let mut pushed =
             Pushed { outcome: Outcome::DryRun, counts: plan.counts.clone(), sent_lines: 0, sent_files: 0 };
         if plan.changes_nothing() {
@@ -72,23 +72,9 @@ impl Collection {
             observer.note(Note::CreatedCollection { public: plan.push.create_public });
         }
 
-        let upload = Upload::begin(self, &plan).await.map_err(|error| explain(error, &plan, observer))?;
-        let committed: Result<CommitResult> = async {
-            let concurrency = plan.push.transfer.concurrency.max(1);
-            if !upload.is_committing {
-                pushed.sent_files = upload.send_files(lacking, concurrency).await?;
-                pushed.sent_lines = upload.send_lines(&plan, concurrency).await?;
-            }
-            observer.start(Stage::Committing, 0);
-            upload
-                .session
-                .commit(
-                    plan.lines() > plan.push.transfer.background_above
-                        || !plan.counts.changed_schemas.is_empty(),
-                )
-                .await
-        }
-        .await;
+        let mut sent = Totals::default();
+        let committed = send(self, plan.clone(), lacking.found, &plan.push.transfer, &mut sent).await;
+        (pushed.sent_lines, pushed.sent_files) = (sent.lines, sent.files);
         pushed.outcome = match (committed, head) {
             (Ok(result), _) => Outcome::Published(result),
             (Err(Error::Refused(body)), Some(head))
@@ -96,10 +82,8 @@ impl Collection {
             {
                 Outcome::Unchanged(head)
             }
-            // The session and its journal stay, for the next run to carry on or give up.
             (Err(error), _) => return Err(explain(error, &plan, observer)),
         };
-        upload.journal.remove();
         Ok(pushed)
     }
 }
@@ -114,16 +98,25 @@ fn explain(error: Error, plan: &Plan, observer: &Observer) -> Error {
     if let Err(missing) = plan.refuse_missing(files_needed, observer) {
         return missing;
     }
-    let mut problems = Problems::new(observer);
-    for refused in validation_errors {
-        let which = if refused.line.is_some() { "" } else { "already published " };
-        let (slug, id) =
-            (refused.slug.as_deref().unwrap_or("record"), refused.record_id.as_deref().unwrap_or_default());
-        let message = format!("the {which}{slug} with id {}: {}", excerpt(id), refused.errors.join("; "));
-        problems.add(Problem::new(Cause::Schema, message));
-    }
-    match problems.into_result() {
-        Err(Error::Input { count, first }) => Error::Input { count: total_errors.unwrap_or(count), first },
-        _ => error,
+    Error::of_records(validation_errors, total_errors.unwrap_or(0), observer).unwrap_or(error)
+}
+
+impl Error {
+    /// The error for records that a commit refused. `total` counts those that are not described too.
+    pub fn of_records(refused: &[ValidationError], total: u64, observer: &Observer) -> Option<Self> {
+        let mut problems = Problems::new(observer);
+        for refused in refused {
+            let which = if refused.line.is_some() { "" } else { "already published " };
+            let (slug, id) = (
+                refused.slug.as_deref().unwrap_or("record"),
+                refused.record_id.as_deref().unwrap_or_default(),
+            );
+            let message = format!("the {which}{slug} with id {}: {}", excerpt(id), refused.errors.join("; "));
+            problems.add(Problem::new(Cause::Schema, message));
+        }
+        match problems.into_result() {
+            Err(Self::Input { count, first }) => Some(Self::Input { count: total.max(count), first }),
+            _ => None,
+        }
     }
 }

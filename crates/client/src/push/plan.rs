@@ -1,6 +1,6 @@
 //! Everything that a push decides before it changes anything.
 
-use std::{collections::BTreeMap, fs::File};
+use std::{collections::BTreeMap, fs::File, path::PathBuf, sync::Arc};
 
 use underlay_protocol::{FileHash, Metadata, json::Rules};
 use underlay_wire::{FileDeclarations, OpenSession, Version};
@@ -8,14 +8,19 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     Counts, Push,
+    batches::{BatchLimits, Emit},
     compare::{Comparison, compare},
     files::{Reference, references},
     index::Selection,
-    manifest::Manifest,
+    manifest::{Manifest, Pages},
     scan::scan,
     types::Types,
+    upload::Outgoing,
 };
-use crate::{Cause, Collection, Error, Event, Problem, Result, problem::Problems, respell::pushable};
+use crate::{
+    Cause, Error, Event, Observer, Problem, Result, Versions, parallel::blocking, problem::Problems,
+    respell::pushable,
+};
 
 pub(super) struct Plan {
     pub push: Push,
@@ -28,9 +33,22 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    pub async fn make(versions: &dyn Versions, base: Option<Version>, push: Push) -> Result<Arc<Self>> {
+        let observer = versions.observer().clone();
+        let pages = match &base {
+            Some(base) => Some(versions.manifest(base.summary.semver).await?),
+            None => None,
+        };
+        blocking(move || Self::work_out(base.as_ref(), pages, push, &observer)).await.map(Arc::new)
+    }
+
     /// Blocks, and uses every core.
-    pub fn make(collection: &Collection, base: Option<&Version>, mut push: Push) -> Result<Self> {
-        let observer = &collection.client.observer;
+    fn work_out(
+        base: Option<&Version>,
+        pages: Option<Pages>,
+        mut push: Push,
+        observer: &Observer,
+    ) -> Result<Self> {
         let mut problems = Problems::new(observer);
         let mut types = Types::new(base, &mut push)?;
         let metadata = next_metadata(base.and_then(|base| base.metadata.as_ref()), &push)?;
@@ -39,8 +57,9 @@ impl Plan {
         let overlaps =
             scanned.slugs.iter().any(|slug| types.held.get(slug).is_some_and(|held| held.count > 0));
         let manifest = base
+            .zip(pages)
             .filter(|_| overlaps && (problems.is_empty() || push.dry_run))
-            .map(|base| Manifest::fetch(collection.clone(), base.summary.semver, base.summary.record_count));
+            .map(|(base, pages)| Manifest::fetch(pages, base.summary.record_count));
         let Comparison { mut counts, deletes, guard } =
             compare(&mut scanned, manifest, &push, &types, &mut problems, observer)?;
         types.count_changes(&mut counts);
@@ -76,19 +95,32 @@ impl Plan {
         Ok(Self { push, counts, open, selection: scanned.selection, deletes, references })
     }
 
-    pub fn lines(&self) -> u64 {
-        self.counts.added + self.counts.updated + self.counts.deleted
-    }
-
     pub fn changes_nothing(&self) -> bool {
         self.lines() == 0
             && self.open.schemas.is_none()
             && self.open.metadata.is_none()
             && self.open.files.is_none()
     }
+}
 
-    /// Two plans with one fingerprint send the same lines on top of the same base.
-    pub fn fingerprint(&self) -> String {
+impl Outgoing for Plan {
+    fn open(&self) -> &OpenSession {
+        &self.open
+    }
+
+    fn lines(&self) -> u64 {
+        self.counts.added + self.counts.updated + self.counts.deleted
+    }
+
+    fn sources(&self) -> &[PathBuf] {
+        &self.push.inputs
+    }
+
+    fn cut(&self, limits: BatchLimits, emit: Emit<'_>) -> Result<()> {
+        self.cut_input(limits, emit)
+    }
+
+    fn fingerprint(&self) -> String {
         let Push { read, sync, allow, .. } = &self.push;
         let mut hasher = Xxh3::new();
         hasher.update(

@@ -1,45 +1,97 @@
 //! Opens or resumes a plan's session, and sends what the server does not hold yet.
 
-use std::{collections::HashSet, io::Write, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    io::Write,
+    path::PathBuf,
+    sync::Arc,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::sync::mpsc;
-use underlay_wire::{SessionState, extension};
+use underlay_protocol::FileHash;
+use underlay_wire::{CommitResult, OpenSession, SessionState, extension};
 
 use super::{
-    Compression,
-    batches::BatchLimits,
-    files::Lacking,
+    Compression, Transfer,
+    batches::{BatchLimits, Emit, batches},
     journal::{Journal, Noted},
-    plan::Plan,
 };
 use crate::{
     Batch, Cause, Collection, Error, Note, Place, Problem, Result, Session, Stage, parallel::blocking,
 };
 
-pub(super) struct Upload {
-    pub session: Session,
-    pub journal: Journal,
+/// What a session is opened with and sent.
+pub(super) trait Outgoing: Send + Sync {
+    fn open(&self) -> &OpenSession;
+
+    fn lines(&self) -> u64;
+
+    /// Where the lines come from, which tells this push's journal from others.
+    fn sources(&self) -> &[PathBuf];
+
+    /// Two from the same sources with one fingerprint send the same lines on top of the same base.
+    fn fingerprint(&self) -> String;
+
+    /// Blocks.
+    fn cut(&self, limits: BatchLimits, emit: Emit<'_>) -> Result<()>;
+}
+
+/// What this call sent.
+#[derive(Default)]
+pub(super) struct Totals {
+    pub lines: u64,
+    pub files: u64,
+}
+
+type Files = BTreeMap<FileHash, (PathBuf, u64)>;
+
+/// After a failure the session and its journal stay, for the next run to carry on or give up.
+pub(super) async fn send(
+    collection: &Collection,
+    outgoing: Arc<dyn Outgoing>,
+    files: Files,
+    transfer: &Transfer,
+    sent: &mut Totals,
+) -> Result<CommitResult> {
+    let upload = Upload::begin(collection, &*outgoing, transfer).await?;
+    if !upload.is_committing {
+        sent.files = upload.send_files(files, transfer.concurrency.max(1)).await?;
+        sent.lines = upload.send_lines(outgoing.clone(), transfer).await?;
+    }
+    collection.client.observer.start(Stage::Committing, 0);
+    // A new schema has every record of its type checked again.
+    let changes_types = outgoing.open().schemas.is_some() && outgoing.open().base.is_some();
+    let committed =
+        upload.session.commit(outgoing.lines() > transfer.background_above || changes_types).await;
+    if committed.is_ok() || matches!(&committed, Err(Error::Refused(unchanged)) if unchanged.hash.is_some()) {
+        upload.journal.remove();
+    }
+    committed
+}
+
+struct Upload {
+    session: Session,
+    journal: Journal,
     /// An earlier run got as far as the commit.
-    pub is_committing: bool,
+    is_committing: bool,
     collection: Collection,
     /// The keys of batches, and the hashes of files, that need not be sent.
     held: HashSet<String>,
 }
 
 impl Upload {
-    pub async fn begin(collection: &Collection, plan: &Plan) -> Result<Self> {
+    async fn begin(collection: &Collection, outgoing: &dyn Outgoing, transfer: &Transfer) -> Result<Self> {
         let observer = &collection.client.observer;
-        let folder = plan.push.transfer.journal.as_deref();
+        let folder = transfer.journal.as_deref();
         let (journal, noted, mut held) =
-            match folder.map(|folder| Journal::open(folder, &collection.url, &plan.push.inputs)) {
+            match folder.map(|folder| Journal::open(folder, &collection.url, outgoing.sources())) {
                 Some(Err(error @ Error::Io { .. })) => {
                     observer.note(Note::NotResumable(&error));
                     Default::default()
                 }
                 opened => opened.transpose()?.unwrap_or_default(),
             };
-        let (fingerprint, collection) = (plan.fingerprint(), collection.clone());
+        let (fingerprint, collection) = (outgoing.fingerprint(), collection.clone());
         if let Some(noted) = noted {
             let session = collection.session(noted.opened);
             let state = match session.status().await {
@@ -65,9 +117,9 @@ impl Upload {
                 session.abandon().await?;
             }
         }
-        let session = collection.open_session(&plan.open).await?;
+        let session = collection.open_session(outgoing.open()).await?;
         // A request cannot say "only if there is no version yet".
-        if session.opened().base != plan.open.base {
+        if session.opened().base != outgoing.open().base {
             session.abandon().await?;
             return Err(Error::Overtaken);
         }
@@ -78,10 +130,10 @@ impl Upload {
     }
 
     /// Returns how many files it sent.
-    pub async fn send_files(&self, lacking: Lacking, concurrency: usize) -> Result<u64> {
+    async fn send_files(&self, files: Files, concurrency: usize) -> Result<u64> {
         let (observer, limit) = (&self.collection.client.observer, self.session.opened().limits.file_bytes);
         let files: Vec<_> =
-            lacking.found.into_iter().filter(|(file, _)| !self.held.contains(&file.to_string())).collect();
+            files.into_iter().filter(|(file, _)| !self.held.contains(&file.to_string())).collect();
         if let Some((_, (path, size))) = files.iter().find(|(_, (_, size))| *size > limit) {
             let message = format!("the file has {size} bytes, over the server's limit of {limit}");
             return Err(Problem::new(Cause::TooLarge, message).at(Place::of(path)).into());
@@ -99,15 +151,15 @@ impl Upload {
     }
 
     /// Returns how many lines it sent. Ids never repeat, so the order of arrival does not matter.
-    pub async fn send_lines(&self, plan: &Arc<Plan>, concurrency: usize) -> Result<u64> {
+    async fn send_lines(&self, outgoing: Arc<dyn Outgoing>, transfer: &Transfer) -> Result<u64> {
         let (client, offered) = (&self.collection.client, self.session.opened().limits);
         let line_bytes = usize::try_from(offered.batch_bytes).unwrap_or(usize::MAX);
         let limits = BatchLimits {
-            bytes: plan.push.transfer.batch_bytes.min(line_bytes),
+            bytes: transfer.batch_bytes.min(line_bytes),
             line_bytes,
             lines: offered.batch_lines,
         };
-        let compresses = match plan.push.transfer.compression {
+        let compresses = match transfer.compression {
             Compression::UnlessLoopback => !client.origin().is_loopback(),
             chosen => chosen == Compression::Always,
         };
@@ -115,26 +167,18 @@ impl Upload {
             .into_iter()
             .find(|name| compresses && self.session.offers(name));
 
-        client.observer.start(Stage::Uploading, plan.lines());
-        let (sender, mut batches) = mpsc::channel(1);
-        let plan = plan.clone();
-        // The channel closes only once sending has failed, and then that error is the one reported.
-        let emit = move |batch, lines| sender.blocking_send((batch, lines)).map_err(|_| Error::Overtaken);
-        let cutting = blocking(move || plan.cut(limits, emit));
-        let sent = stream::poll_fn(move |context| batches.poll_recv(context)).map(
-            |(batch, lines): (Batch, u64)| async move {
-                let key = batch.key.clone().unwrap_or_default();
-                let is_held = self.held.contains(&key);
-                if !is_held {
-                    self.session.upload(&blocking(move || encode(batch, encoding)).await).await?;
-                    self.journal.acknowledge(&key);
-                }
-                client.observer.advance(lines);
-                Ok(if is_held { 0 } else { lines })
-            },
-        );
-        let sent = sum(sent.buffer_unordered(concurrency)).await?;
-        cutting.await.map(|()| sent)
+        client.observer.start(Stage::Uploading, outgoing.lines());
+        let sent = batches(outgoing, limits).map_ok(|(batch, lines): (Batch, u64)| async move {
+            let key = batch.key.clone().unwrap_or_default();
+            let is_held = self.held.contains(&key);
+            if !is_held {
+                self.session.upload(&blocking(move || encode(batch, encoding)).await).await?;
+                self.journal.acknowledge(&key);
+            }
+            client.observer.advance(lines);
+            Ok(if is_held { 0 } else { lines })
+        });
+        sum(sent.try_buffer_unordered(transfer.concurrency.max(1))).await
     }
 }
 

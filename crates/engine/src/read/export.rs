@@ -104,7 +104,7 @@ impl Engine {
             collection: self.describe_collection(access).await?,
             version: super::versions::summarize(access, row),
             metadata,
-            schemas: self.schema_texts(&view).await?,
+            schemas: view.schema_texts().await?,
             files_missing: Vec::new(),
             files_withheld: Vec::new(),
         }));

@@ -1,28 +1,11 @@
 //! Pages of records, and single ones.
 
 use futures::TryStreamExt;
-use serde_json::value::RawValue;
-use underlay_repository::read::{Fetch, Item, Selection};
+use underlay_repository::read::{Fetch, Selection};
 use underlay_wire::{Record, RecordPage, RecordsQuery, VersionRef};
 
 use super::paging::{Cap, Pager, read_cursor};
 use crate::{Access, Engine, Error, Result, takedowns::unavailable};
-
-pub(super) fn data(item: Item<'_>) -> Result<Box<RawValue>> {
-    serde_json::from_slice(item.data())
-        .map_err(|error| Error::Bug(format!("a stored record is not JSON: {error}")))
-}
-
-fn record(item: Item<'_>) -> Result<Record> {
-    Ok(Record {
-        id: item.id().into_owned(),
-        slug: item.slug().to_owned(),
-        data: data(item)?,
-        hash: item.hash(),
-        private: item.is_private(),
-        semver: None,
-    })
-}
 
 impl Engine {
     pub async fn list_records(
@@ -46,7 +29,7 @@ impl Engine {
                 if !pager.takes(item, item.size()) {
                     break 'page;
                 }
-                records.push(record(item)?);
+                records.push(item.to_record()?);
             }
         }
         Ok(RecordPage { records, pagination: pager.finish(total) })
@@ -64,6 +47,6 @@ impl Engine {
             return Err(unavailable("The record is"));
         }
         let found = view.find(slug, id).await?.ok_or_else(Error::not_found)?.with_record().await?;
-        Ok(Record { semver: Some(row.entry.semver), ..record(found.first())? })
+        Ok(Record { semver: Some(row.entry.semver), ..found.first().to_record()? })
     }
 }

@@ -1,16 +1,10 @@
 //! Reading a collection's versions and log.
 
-use std::collections::BTreeMap;
-
-use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::value::RawValue;
 use underlay_catalog::VersionRow;
-use underlay_protocol::TypeSlug;
-use underlay_repository::read::View;
 use underlay_wire::{ListQuery, ListedSchema, Log, LogQuery, Schemas, Summary, Version, VersionRef};
 
 use super::Cap;
-use crate::{Access, Engine, Error, Result};
+use crate::{Access, Engine, Result};
 
 const VERSIONS: Cap = Cap { default: 50, max: 1000 };
 const ENTRIES: Cap = Cap { default: 1000, max: 1000 };
@@ -46,25 +40,15 @@ impl Engine {
         Ok(self.catalog.version(access.collection_id(), version).await?.map(|row| summarize(access, row)))
     }
 
-    pub(super) async fn schema_texts(&self, view: &View) -> Result<BTreeMap<TypeSlug, Box<RawValue>>> {
-        let read = |(slug, hash)| async move {
-            let text = self.repository.read_schema(hash).await?;
-            RawValue::from_string(text)
-                .map(|schema| (slug, schema))
-                .map_err(|error| Error::Bug(format!("schema {hash}: {error}")))
-        };
-        stream::iter(view.types()).map(read).buffered(16).try_collect().await
-    }
-
     pub async fn describe_version(&self, access: &Access, version: VersionRef) -> Result<Version> {
         let (row, view) = self.open_version(access, version).await?;
-        let schemas = self.schema_texts(&view).await?;
+        let schemas = view.schema_texts().await?;
         Ok(Version { summary: summarize(access, row), metadata: view.snapshot().metadata.clone(), schemas })
     }
 
     pub async fn list_schemas(&self, access: &Access, version: VersionRef) -> Result<Schemas> {
         let (row, view) = self.open_version(access, version).await?;
-        let schemas = self.schema_texts(&view).await?.into_iter().zip(view.types().into_values());
+        let schemas = view.schema_texts().await?.into_iter().zip(view.types().into_values());
         let schemas = schemas.map(|((slug, schema), schema_hash)| ListedSchema { slug, schema_hash, schema });
         Ok(Schemas { semver: row.entry.semver, schemas: schemas.collect() })
     }

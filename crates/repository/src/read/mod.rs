@@ -2,6 +2,7 @@
 //!
 //! Everything starts from a [`View`], which holds only the sets that it was opened with.
 
+mod answers;
 mod batch;
 mod diff;
 mod files;

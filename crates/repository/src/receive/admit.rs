@@ -14,7 +14,7 @@ use crate::{
     keys::{self, Packed},
     objects::{decode_private_set, decode_record, decode_root},
     task::offload,
-    verify::{Checker, check_schema},
+    verify::{Checked, Checker, check_schema},
 };
 
 impl Checker {
@@ -53,7 +53,7 @@ impl Checker {
         &self,
         hash: NodeHash,
         body: BoxStream<'_, Result<Bytes>>,
-    ) -> Result<()> {
+    ) -> Checked<()> {
         let (store, area) = (self.repository.store(), format!("{INTERNAL}incoming/{hash}/"));
         let waiting = format!("{area}body");
         let admitted = async {
@@ -63,8 +63,8 @@ impl Checker {
             let facts = self.check_leaf(hash, leaf, Some(input)).await?;
             store.put_stream(&keys::body(&hash), store.read(&waiting, None).await?).await?;
             self.remember(facts);
-            Ok(())
+            Checked::Ok(())
         };
-        admitted.await.and(store.delete_under(&area).await)
+        admitted.await.and(store.delete_under(&area).await.map_err(Into::into))
     }
 }

@@ -157,7 +157,7 @@ impl Receiver<'_> {
         let admitted = if is_held {
             self.checker.admit_leaf(leaf, None, tar.content(&key, MAX_HELD_BODY_BYTES).await?).await
         } else {
-            self.checker.admit_long_body(leaf, tar.pieces()).await
+            self.checker.admit_long_body(leaf, tar.pieces()).await.map_err(Error::from)
         };
         match admitted {
             Err(error) if error.kind == ErrorKind::Missing && error.key == keys::node(&leaf) => {

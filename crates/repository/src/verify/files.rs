@@ -1,13 +1,16 @@
 //! Checks files against their entries, and file trees against the references of their sets.
 
-use std::{collections::BTreeSet, pin::pin};
+use std::{collections::BTreeSet, future::ready, pin::pin};
 
-use futures::{StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use underlay_protocol::{
     FileHash, FileHasher, PerSet, Set, SetKind,
     tree::{Node, Tree},
 };
-use underlay_store::ByteStream;
 
 use super::{Checker, Loaded, Problems, Version, checker::at_once, trees::Wanted};
 use crate::{Error, ErrorKind, Result, keys, objects::check_hash, read::FileEntry, task::Task};
@@ -18,14 +21,17 @@ pub const WITHHELD: &str = "the file is withheld for legal reasons";
 /// A file tree is compared with its set's references this many entries at a time.
 const WINDOW: usize = 1 << 20;
 
-/// Reads a file to its end, and returns its size.
-async fn check_file(file: FileHash, mut bytes: ByteStream) -> Result<u64> {
-    let (mut hasher, mut size) = (FileHasher::default(), 0);
-    while let Some(piece) = bytes.try_next().await? {
-        hasher.update(&piece);
-        size += piece.len() as u64;
-    }
-    check_hash(&keys::file(&file), hasher.finish(), file).map(|()| size)
+/// The same bytes, failing at their end unless they have this hash.
+pub fn hashed<'a>(file: FileHash, bytes: BoxStream<'a, Result<Bytes>>) -> BoxStream<'a, Result<Bytes>> {
+    let checked =
+        stream::try_unfold((bytes, FileHasher::default()), move |(mut bytes, mut hasher)| async move {
+            let Some(piece) = bytes.try_next().await? else {
+                return check_hash(&keys::file(&file), hasher.finish(), file).map(|()| None);
+            };
+            hasher.update(&piece);
+            Ok(Some((piece, (bytes, hasher))))
+        });
+    checked.boxed()
 }
 
 /// Consecutive entries of a file tree, and what the references in their range of keys have shown.
@@ -88,7 +94,10 @@ impl Checker {
 
     async fn file(&self, FileEntry { hash, size }: FileEntry) -> Result<()> {
         let key = keys::file(&hash);
-        let check = async { check_file(hash, self.repository.store().read(&key, None).await?).await };
+        let check = async {
+            let bytes = hashed(hash, self.repository.store().read(&key, None).await?);
+            bytes.try_fold(0, |size, piece| ready(Ok(size + piece.len() as u64))).await
+        };
         if self.files.get_or_insert_async(&hash, check).await? == size {
             Ok(())
         } else {

@@ -1,15 +1,18 @@
 //! Checks a collection: its log, and the version of each entry.
 
+use std::future::ready;
+
+use futures::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 use underlay_protocol::{
     CollectionId, PerSet, Salt, SetKind, Timestamp,
     log::{Entry, Head, LogError, PublicKey},
 };
 
-use super::{Checker, Options, Problems, Report, Verified, Version, sets::check_step};
+use super::{Checker, Options, PrivateSets, Problems, Report, Verified, Version, sets::check_step};
 use crate::{Error, ErrorKind, Result, keys, log::MAX_LOG_OBJECT_BYTES, objects::decode_exact};
 
-/// After this many missing entries in a row, the head's number is not believed.
+/// After this many missing entries in a row, the log's length is not believed.
 const MAX_GAP: u64 = 1000;
 
 struct Audit<'a> {
@@ -40,6 +43,14 @@ impl Checker {
             Audit { checker: self, options, report, problems: Problems::default(), base: None, salt: None };
         audit.log().await?;
         Ok(audit.problems.into_report(audit.report))
+    }
+
+    /// The highest place in the log that has an object.
+    pub(super) async fn last_listed(&self, id: CollectionId) -> Result<u64> {
+        let listed = self.repository.store().list(&format!("{}{id}/log/", keys::COLLECTIONS));
+        listed
+            .try_fold(0, |last, object| ready(Ok(last.max(keys::seq_of(id, &object.key).unwrap_or(0)))))
+            .await
     }
 
     pub(super) async fn read_exact<T: DeserializeOwned + Serialize>(&self, key: &str) -> Result<T> {
@@ -90,23 +101,22 @@ impl Audit<'_> {
     async fn log(&mut self) -> Result<()> {
         let (id, checker) = (self.report.id, self.checker);
         let trusted = self.description().await?;
-        let head = match checker.read_exact::<Head>(&keys::head(id)).await {
-            // A first publication writes its entry just before the head; a second entry cannot come before it.
-            Err(error) if error.kind == ErrorKind::Missing => {
-                match checker.repository.read_entry(id, 2).await {
-                    Err(second) if second.kind == ErrorKind::Missing => return Ok(()),
-                    _ => self.problems.sift(Err(error))?,
-                }
-            }
-            read => self.problems.sift(read)?,
+        let read = checker.read_exact::<Head>(&keys::head(id)).await;
+        let last = match &read {
+            Ok(head) => head.seq,
+            Err(_) => checker.last_listed(id).await?,
         };
-        let (mut previous, mut gap) = (Some(None::<Entry>), 0);
-        for seq in 1..=head.map_or(u64::MAX, |head| head.seq) {
+        // A first publication writes its entry just before the head; a second entry cannot come before it.
+        if last < 2 && read.as_ref().is_err_and(|error| error.kind == ErrorKind::Missing) {
+            return Ok(());
+        }
+        let (head, mut previous, mut gap) = (self.problems.sift(read)?, Some(None::<Entry>), 0);
+        for seq in 1..=last {
             let key = keys::log_entry(id, seq);
             let read = checker.read_exact::<Entry>(&key).await;
             gap =
                 if read.as_ref().is_err_and(|error| error.kind == ErrorKind::Missing) { gap + 1 } else { 0 };
-            if self.problems.is_full() || gap > if head.is_some() { MAX_GAP } else { 0 } {
+            if self.problems.is_full() || gap > MAX_GAP {
                 return Ok(());
             }
             let before = previous.as_ref().map(Option::as_ref);
@@ -158,7 +168,14 @@ impl Audit<'_> {
     async fn version(&mut self, entry: &Entry) -> Result<Option<Version>> {
         let (checker, problems, hash) = (self.checker, &mut self.problems, entry.version_hash);
         let Some(root) = problems.sift(checker.repository.read_root(hash).await)? else { return Ok(None) };
-        let may_lack = !self.options.needs_private_sets && self.salt.is_none();
+        let may_lack = self.salt.is_none()
+            && match self.options.private_sets {
+                PrivateSets::Optional => true,
+                PrivateSets::After(seq) => entry.seq <= seq,
+                PrivateSets::Unmarked => {
+                    checker.repository.store().has(&keys::public_only(entry.collection_id, entry.seq)).await?
+                }
+            };
         let private = match checker.repository.read_salted(&root).await {
             Err(error) if error.kind == ErrorKind::Missing && may_lack => None,
             read => problems.sift(read)?.flatten(),

@@ -17,7 +17,8 @@ use std::collections::BTreeSet;
 
 pub use checker::Checker;
 pub(crate) use checker::{Loaded, check_schema};
-pub use files::WITHHELD;
+pub use files::{WITHHELD, hashed};
+pub(crate) use leaf::Checked;
 pub use repair::repair;
 pub(crate) use report::Problems;
 pub use report::{Problem, Report, Verified};
@@ -25,6 +26,17 @@ use underlay_protocol::{CollectionId, FileHash, Semver, log::PublicKey};
 pub(crate) use version::Version;
 
 use crate::{Repository, Result};
+
+/// Which private sets must be here. Once one version's is, those of the later ones always must.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum PrivateSets {
+    #[default]
+    Optional,
+    /// Those of the versions after this many.
+    After(u64),
+    /// Those that a server has not marked as imported without.
+    Unmarked,
+}
 
 /// The default checks every version of every collection.
 #[derive(Debug, Clone, Default)]
@@ -34,8 +46,7 @@ pub struct Options {
     pub version: Option<Semver>,
     /// The keys that may sign, in place of those that `collection.json` lists.
     pub keys: Option<Vec<PublicKey>>,
-    /// No private set may be absent. Otherwise they may be, up to the first version whose own is here.
-    pub needs_private_sets: bool,
+    pub private_sets: PrivateSets,
     /// Files that are known not to be here.
     pub absent_files: BTreeSet<FileHash>,
 }

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use underlay_protocol::{
-    CollectionId, CollectionInfo, FileHash, FileHasher,
+    CollectionId, CollectionInfo, NodeHash,
     log::{Entry, Head},
 };
 use underlay_store::Store;
 
-use super::{Checker, Options, Report, checker::at_once, verify_with};
+use super::{Checker, Options, Report, checker::at_once, hashed, verify_with};
 use crate::{
     Error, ErrorKind, Repository, Result,
     keys::{self, Packed},
     log::MAX_LOG_OBJECT_BYTES,
-    objects::{MAX_OBJECT_BYTES, check_hash, decode_exact},
+    objects::{MAX_OBJECT_BYTES, decode_exact},
 };
 
 /// Replaces each missing or damaged object for which `source` has a sound one, and what that brings to light.
@@ -53,14 +53,18 @@ pub async fn repair(
 impl Checker {
     async fn mend(&self, id: CollectionId, key: &str, source: &Store, options: &Options) -> Result<()> {
         if let Some(file) = key.strip_prefix("files/").and_then(|hex| hex.parse().ok()) {
-            return self.mend_file(file, source).await;
+            return self
+                .repository
+                .store()
+                .put_stream(key, hashed(file, source.read(key, None).await?))
+                .await;
         }
         match Packed::parse(key) {
-            Some(Packed::Body(leaf)) => self.admit_long_body(leaf, source.read(key, None).await?).await,
+            Some(Packed::Body(leaf)) => self.mend_body(leaf, source).await,
             Some(object) => self.admit(object, key, source.get(key, MAX_OBJECT_BYTES).await?).await,
             None => {
                 let stored = source.get(key, MAX_LOG_OBJECT_BYTES).await?;
-                if !self.belongs_in_log(id, key, &stored, options).await? {
+                if !self.belongs_in_log(id, key, &stored, source, options).await? {
                     return Err(Error::damaged(key, "the other copy's does not fit here"));
                 }
                 self.repository.store().put(key, stored).await
@@ -68,19 +72,22 @@ impl Checker {
         }
     }
 
-    async fn mend_file(&self, file: FileHash, source: &Store) -> Result<()> {
-        let key = &keys::file(&file);
-        let start = (source.read(key, None).await?, FileHasher::default());
-        let checked = stream::try_unfold(start, |(mut bytes, mut hasher)| async move {
-            match bytes.try_next().await? {
-                Some(piece) => {
-                    hasher.update(&piece);
-                    Ok(Some((piece, (bytes, hasher))))
+    /// A bad body hides its out-of-line records, and cannot be checked without them.
+    async fn mend_body(&self, leaf: NodeHash, source: &Store) -> Result<()> {
+        let mut mended = HashSet::new();
+        loop {
+            let body = source.read(&keys::body(&leaf), None).await?;
+            let Err(faults) = self.admit_long_body(leaf, body).await else { return Ok(()) };
+            for fault in faults.0 {
+                match Packed::parse(&fault.key) {
+                    Some(record @ Packed::Record(hash)) if mended.insert(hash) => {
+                        self.admit(record, &fault.key, source.get(&fault.key, MAX_OBJECT_BYTES).await?)
+                            .await?;
+                    }
+                    _ => return Err(fault),
                 }
-                None => check_hash(key, hasher.finish(), file).map(|()| None),
             }
-        });
-        self.repository.store().put_stream(key, checked.boxed()).await
+        }
     }
 
     /// These have no hash in their key. One that still reads and is signed is never replaced, since that would let
@@ -90,6 +97,7 @@ impl Checker {
         id: CollectionId,
         key: &str,
         stored: &[u8],
+        source: &Store,
         options: &Options,
     ) -> Result<bool> {
         let repository = &self.repository;
@@ -101,9 +109,15 @@ impl Checker {
         }
         if key == keys::head(id) {
             let head: Head = decode_exact(key, stored)?;
-            let is_last = self.entry_if_any(id, head.seq.saturating_add(1)).await?.is_none();
-            let is_behind = self.read_exact::<Head>(key).await.is_ok_and(|ours| ours.seq > head.seq);
-            return Ok(is_last && !is_behind && repository.read_entry(id, head.seq).await?.head() == head);
+            let (last, ours) = (self.last_listed(id).await?, self.read_exact::<Head>(key).await.ok());
+            if head.seq < last || ours.is_some_and(|ours| ours.seq > head.seq) {
+                return Ok(false);
+            }
+            // With no head, nothing said that these are missing.
+            for seq in last + 1..=head.seq {
+                Box::pin(self.mend(id, &keys::log_entry(id, seq), source, options)).await?;
+            }
+            return Ok(repository.read_entry(id, head.seq).await?.head() == head);
         }
         let keys = match &options.keys {
             Some(keys) => keys.clone(),

@@ -174,8 +174,10 @@ impl Checker {
         let facts = match self.leaf(node.hash).await {
             Err(mut faults) if wanted.slug.is_some() && faults.0[0].key == keys::node(&node.hash) => {
                 // Without its leaf, all that can be said of a body is whether it is there.
-                let body = self.repository.store().read(&keys::body(&node.hash), Some(0..1)).await;
-                faults.0.extend(body.err());
+                let body = keys::body(&node.hash);
+                if !self.repository.store().has(&body).await? {
+                    faults.0.push(Error::missing(&body));
+                }
                 return Err(faults);
             }
             checked => checked?,

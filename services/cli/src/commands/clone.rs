@@ -56,6 +56,9 @@ pub struct Pull {
     /// The collection's new address. Its log must continue the clone's
     #[arg(long, value_name = "URL")]
     from: Option<CollectionUrl>,
+    /// Drop the commits that are not pushed
+    #[arg(long)]
+    discard_commits: bool,
     #[command(flatten)]
     trust: Trust,
 }
@@ -64,7 +67,11 @@ impl Pull {
     pub async fn run(self, context: &Context) -> Result<()> {
         let mut local = Local::lock(&self.dir).await?;
         let collection = context.collection(self.from.as_ref().unwrap_or(local.url()))?;
-        let options = PullOptions { trust: self.trust.trust_key, ..PullOptions::default() };
+        let options = PullOptions {
+            trust: self.trust.trust_key,
+            discard_commits: self.discard_commits,
+            public_only: false,
+        };
         report(&local.pull(&collection, &options).await?, &self.dir, context)
     }
 }

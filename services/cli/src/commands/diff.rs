@@ -3,18 +3,18 @@
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde_json::{json, value::RawValue};
-use underlay_client::CollectionUrl;
 use underlay_wire::{DiffRecord, VersionRef};
 
 use crate::{
     context::Context,
+    target::Target,
     terminal::{print_lines, write_data},
 };
 
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The collection
-    url: CollectionUrl,
+    /// A collection's URL, or a clone
+    source: Target,
     /// The older version [default: the one before the latest]
     from: Option<VersionRef>,
     /// The newer version
@@ -56,7 +56,7 @@ fn changes(page: &underlay_wire::Diff) -> Vec<Change<'_>> {
 
 impl Diff {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let collection = context.collection(&self.url)?;
+        let collection = self.source.open(context)?;
         let mut page = collection.diff(self.from, self.to, None).await?;
         let (from, to, meta) = (page.from, page.to, page.meta);
         let (mut totals, mut separator) = ([0; 3], "");

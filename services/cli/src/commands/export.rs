@@ -3,20 +3,22 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use underlay_client::{CollectionUrl, Error, Observer};
+use futures::TryStreamExt;
+use underlay_client::{Error, Observer};
 use underlay_protocol::TypeSlug;
 use underlay_wire::VersionRef;
 
 use crate::{
     context::Context,
     failure::Failure,
+    target::Target,
     terminal::{count, write_data},
 };
 
 #[derive(clap::Args)]
 pub struct Export {
-    /// The collection
-    url: CollectionUrl,
+    /// A collection's URL, or a clone
+    source: Target,
     /// A new folder for the records, schemas, metadata and files [default: record lines on standard output]
     dir: Option<PathBuf>,
     /// The version to export
@@ -32,7 +34,7 @@ impl Export {
         let Some(dir) = self.dir.as_ref().filter(|dir| dir.as_os_str() != "-") else {
             return self.print_records(context).await;
         };
-        let collection = context.collection(&self.url)?;
+        let collection = self.source.open(context)?;
         // Ctrl-C must unwind, or the unfinished folder would stay.
         let exported = tokio::select! {
             exported = collection.export(self.at, dir) => exported?,
@@ -56,14 +58,13 @@ impl Export {
 
     async fn print_records(self, context: &Context) -> Result<()> {
         // A bar would run through the records, or through those of the pager that reads them.
-        let client = context.client(&self.url.origin)?.with_observer(Observer::default());
-        let collection = client.collection(&self.url.owner, &self.url.slug);
+        let collection = self.source.open_observed(context, Observer::default())?;
         let version = collection.version(self.at).await?;
         if let Some(slug) = self.slug.as_ref().filter(|slug| !version.schemas.contains_key(*slug)) {
             return Err(Error::Usage(format!("{} has no type {slug}", version.summary.semver)).into());
         }
-        let mut records = collection.records(version.summary.semver, self.slug);
-        while let Some(lines) = records.next().await? {
+        let mut records = collection.lines(version.summary.semver, self.slug).await?;
+        while let Some(lines) = records.try_next().await? {
             write_data(&lines.text)?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use underlay_client::{Decimal, Format, Plain, ReadOptions, TableOptions, TextEncoding};
 use underlay_protocol::TypeSlug;
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
     /// Make each object or row a record of this type. Without it, the input is record lines
@@ -40,7 +40,7 @@ pub struct InputArgs {
     text: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum FormatArg {
     #[value(alias = "ndjson", alias = "jsonl")]
     Json,
@@ -48,7 +48,7 @@ enum FormatArg {
     Tsv,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum DecimalArg {
     Point,
     Comma,

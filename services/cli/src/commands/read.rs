@@ -1,4 +1,4 @@
-//! The commands that are one question to a server: `ls`, `log`, `show`, `get` and `fork`.
+//! The commands that are one question to a server or a clone: `ls`, `log`, `show`, `get` and `fork`.
 
 use anyhow::{Context as _, Result};
 use clap::Args;
@@ -10,6 +10,7 @@ use underlay_wire::VersionRef;
 
 use crate::{
     context::Context,
+    target::Target,
     terminal::{count, print_json, print_pretty, table},
 };
 
@@ -45,8 +46,8 @@ impl Ls {
 
 #[derive(Args)]
 pub struct Log {
-    /// The collection
-    url: CollectionUrl,
+    /// A collection's URL, or a clone
+    source: Target,
     /// Only the newest N versions
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
@@ -54,7 +55,15 @@ pub struct Log {
 
 impl Log {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let mut entries = context.collection(&self.url)?.log().await?;
+        let mut entries = self.source.open(context)?.log().await?;
+        if let Target::Cloned(dir) = &self.source
+            && let unpushed @ 1.. = underlay_clone::Local::open(dir)?.unpushed().len()
+        {
+            let commits = count(unpushed as u64, "unpushed commit");
+            context
+                .progress
+                .note(format_args!("note: the clone also has {commits}; `underlay status` lists them"));
+        }
         entries.reverse();
         entries.truncate(self.limit.unwrap_or(usize::MAX));
         let rows = entries.iter().map(|entry| {
@@ -73,8 +82,8 @@ impl Log {
 
 #[derive(Args)]
 pub struct Show {
-    /// The collection
-    url: CollectionUrl,
+    /// A collection's URL, or a clone
+    source: Target,
     /// A number such as v1.2.0, a hash, or latest
     #[arg(default_value_t)]
     version: VersionRef,
@@ -85,7 +94,7 @@ pub struct Show {
 
 impl Show {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let version = context.collection(&self.url)?.version(self.version).await?;
+        let version = self.source.open(context)?.version(self.version).await?;
         if self.schemas {
             return print_pretty(&Schemas::of(&version)?);
         }
@@ -111,8 +120,8 @@ impl Show {
 
 #[derive(Args)]
 pub struct Get {
-    /// The collection
-    url: CollectionUrl,
+    /// A collection's URL, or a clone
+    source: Target,
     /// The record's type
     #[arg(value_name = "TYPE")]
     slug: TypeSlug,
@@ -126,7 +135,7 @@ pub struct Get {
 
 impl Get {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let record = context.collection(&self.url)?.record(self.at, &self.slug, &self.id).await;
+        let record = self.source.open(context)?.record(self.at, &self.slug, &self.id).await;
         let record = record.with_context(|| format!("cannot get the {} with id {:?}", self.slug, self.id))?;
         if context.json { print_json(&record) } else { print_pretty(&record) }
     }

@@ -7,7 +7,7 @@ use underlay_clone::{Local, Served};
 use underlay_protocol::CollectionId;
 use underlay_repository::{
     Repository,
-    verify::{Options, Report, repair, verify_with},
+    verify::{Options, PrivateSets, Report, repair, verify_with},
 };
 use underlay_store::{ErrorKind, Store};
 use underlay_wire::VersionRef;
@@ -68,7 +68,11 @@ impl Verify {
         };
         let repository = Repository::new(open(&self.source, self.at, context).await?);
         let mut options = local.as_ref().map(Local::expectations).unwrap_or_default();
-        options.needs_private_sets |= self.all_sets;
+        if self.all_sets {
+            options.private_sets = PrivateSets::After(0);
+        } else if self.source.is_data_folder() {
+            options.private_sets = PrivateSets::Unmarked;
+        }
         self.narrow(&repository, &mut options).await?;
         let (repaired, reports) = match &self.repair_from {
             Some(source) => repair(&repository, &open(source, self.at, context).await?, &options).await?,

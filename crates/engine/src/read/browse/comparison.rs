@@ -7,7 +7,7 @@ use underlay_wire::{DiffMeta, DiffQuery, Page, Summary, VersionRef};
 use crate::{
     Access, Engine, Result,
     read::{
-        diff::{meta, shown_changes},
+        diff::shown_changes,
         paging::{Cap, Pager, read_cursor},
         versions::summarize,
     },
@@ -74,7 +74,7 @@ impl Engine {
             Some(from) => Some(self.open_content(access, from).await?).unzip(),
             None => (None, None),
         };
-        let meta = meta(base.as_ref(), &view, after.is_none()).await?;
+        let meta = view.diff_meta(base.as_ref(), after.is_none()).await?;
         let mut pager = Pager::new(limit);
         let page = shown_changes(base.as_ref(), &view, after).try_take_while(|change| {
             let bytes = sides(change).into_iter().flatten().map(|side| side.first().size()).sum();

@@ -1,10 +1,13 @@
 //! Clones, local commits, verification and repair.
 
+mod committing;
 mod forge;
 mod host;
 mod logs;
 mod packs;
 mod pulling;
+mod repairing;
+mod trees;
 mod versions;
 
 use std::{collections::BTreeMap, fs, path::Path};
