@@ -23,6 +23,8 @@ use crate::{Error, Local, Result};
 
 /// How often in a row a transfer may break without getting further.
 pub(crate) const MAX_STALLS: u32 = 3;
+/// And how often in all, since a server that starts afresh each time can seem to get further for ever.
+const MAX_BREAKS: u32 = 50;
 
 /// A collection, and a count of what has come from it. Cheap to clone.
 #[derive(Clone)]
@@ -97,9 +99,11 @@ impl Local {
         base: Option<&Entry>,
     ) -> Result<()> {
         let (path, mut stalls, mut may_resume) = (self.own_path("resume"), 0, true);
+        let base_is_partial =
+            base.is_some_and(|base| self.takes_private_sets() && !self.holds_private(base.seq));
+        let (mut base, mut breaks) = (base.map(|base| base.version_hash), 0);
         loop {
             let wants_private = self.state.with_private.unwrap_or(remote.collection.client().has_token());
-            let base = base.map(|base| base.version_hash);
             // The note is only a hint: the receiver finds out if something before that node is not here.
             let transfer = format!("{} {wants_private} ", entry.version_hash);
             let noted = fs::read_to_string(&path).ok().filter(|_| may_resume);
@@ -107,6 +111,7 @@ impl Local {
             let pack = match remote.pack(entry, base, wants_private, after).await {
                 Err(Error::NeedsToken) if self.state.with_private.is_none() => {
                     self.state.with_private = Some(false);
+                    self.save().await?;
                     continue;
                 }
                 pack => pack?,
@@ -132,14 +137,16 @@ impl Local {
                 }
                 Err(cause) => cause,
             };
-            may_resume = true;
+            (may_resume, breaks) = (true, breaks + 1);
             match cause.kind {
                 ErrorKind::Missing | ErrorKind::Damaged => {
                     let _ = fs::remove_file(&path);
-                    if after.is_none() || stalls == MAX_STALLS {
+                    // The server may have left out what an earlier try, or the base's private set, was to give.
+                    let may_help = after.is_some() || base_is_partial && base.take().is_some();
+                    if !may_help || breaks >= MAX_BREAKS {
                         return Err(Error::Pack { version: entry.semver, cause });
                     }
-                    (may_resume, stalls) = (false, stalls + 1);
+                    may_resume = false;
                 }
                 ErrorKind::Unavailable if cause.key == PACK => {
                     let origin = remote.collection.url().origin.to_string();
@@ -148,7 +155,7 @@ impl Local {
                         cause: format!("the pack of {} broke off: {}", entry.semver, cause.cause),
                     };
                     stalls = if reached == after { stalls + 1 } else { 0 };
-                    if stalls >= MAX_STALLS {
+                    if stalls >= MAX_STALLS || breaks >= MAX_BREAKS {
                         return Err(error.into());
                     }
                     remote.note_retry(&error);

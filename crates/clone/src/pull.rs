@@ -78,6 +78,10 @@ pub async fn pull(collection: &Collection, dir: &Path, options: &PullOptions) ->
 impl Local {
     /// From now on the clone follows this URL, if its log continues the clone's.
     pub async fn pull(&mut self, collection: &Collection, options: &PullOptions) -> Result<Pulled> {
+        if options.public_only && *self.state.with_private.get_or_insert(false) {
+            let problem = format!("{} holds private sets already", self.dir.display());
+            return Err(underlay_client::Error::Usage(problem).into());
+        }
         let mut trust = Trust::new(&self.state.trusted, &options.trust);
         let fetched = fetch(collection, Some(self), &mut trust).await?;
         if options.discard_commits {

@@ -46,9 +46,9 @@ impl Reader {
     }
 
     /// The entries of the leaves that `other` does not have too.
-    fn unshared_files(&self, tree: Tree, other: Tree) -> Batches {
+    fn unshared_files(&self, tree: Tree, other: Tree, fetch: Fetch) -> Batches {
         let source = Source { unless: vec![other], ..Source::new("", SetKind::Public, tree) };
-        self.scan(vec![source], Fetch::ALL_ENTRIES)
+        self.scan(vec![source], fetch)
     }
 
     /// The files of one tree that another lacks.
@@ -57,7 +57,8 @@ impl Reader {
             Change::Removed(entry) => FileEntry::of(entry.first()).map(Some),
             Change::Added(_) | Change::Updated { .. } => Ok(None),
         };
-        compare(self.unshared_files(before, after), self.unshared_files(after, before), Moves::Ignore)
+        let side = |tree, other| self.unshared_files(tree, other, Fetch::ALL_ENTRIES);
+        compare(side(before, after), side(after, before), Moves::Ignore)
             .try_filter_map(move |change| ready(lost(change)))
             .boxed()
     }
@@ -71,7 +72,7 @@ impl Reader {
 
     /// The entries of the leaves that only `after` has: its new files, and their neighbours.
     pub fn files_gained(&self, before: Tree, after: Tree) -> BoxStream<'static, Result<FileEntry>> {
-        self.unshared_files(after, before).map_ok(entries).try_flatten().boxed()
+        self.unshared_files(after, before, Fetch::WARILY).map_ok(entries).try_flatten().boxed()
     }
 
     async fn file_size(&self, tree: Tree, file: FileHash) -> Result<Option<u64>> {

@@ -36,7 +36,7 @@ impl Reader {
         if other.root.is_none() {
             return Ok(None);
         }
-        let mut batches = self.scan(vec![source], Fetch::ALL_ENTRIES);
+        let mut batches = self.scan(vec![source], Fetch::WARILY);
         let (mut current, mut at) = (None::<Arc<StoredLeaf>>, 0);
         while let Some(batch) = batches.try_next().await? {
             for entry in batch.entries.clone() {

@@ -32,6 +32,8 @@ pub struct Fetch {
 
 impl Fetch {
     pub const ALL_ENTRIES: Self = Self { records: false, count: u64::MAX };
+    /// One leaf at a time, where what a parent states may hide how large its leaves are.
+    pub(super) const WARILY: Self = Self { records: false, count: 1 };
     pub const ALL_RECORDS: Self = Self { records: true, count: u64::MAX };
 }
 

@@ -170,11 +170,19 @@ fn a_clone_without_the_private_set_cannot_reveal_or_drop_it() {
     let publisher = Publisher::new();
     publish(&publisher);
     publisher.json("clone @c --public-only");
-    publisher.write("in.ndjson", r#"{"id":"hidden","type":"T","data":1}"#);
+    publisher.write("in.ndjson", format!("{SECRET}\n{}", r#"{"id":"hidden","type":"T","data":1}"#));
     publisher.run("commit -C c in.ndjson").expect(4, &["--drop-private"]);
     publisher.json("commit -C c in.ndjson --drop-private");
     publisher.run("push c").expect(4, &["the server holds the private set"]);
     assert_eq!(publisher.json("show @c")["semver"], "v1.1.0");
+
+    // Its own private record has made it a clone of both sets, which gets all of the next private set.
+    publisher.write("in.ndjson", records([1], "new"));
+    publisher.json("push @c in.ndjson");
+    publisher.json("pull c --discard-commits");
+    assert_eq!(publisher.json("get c T hidden")["private"], true);
+    publisher.json("verify c");
+    publisher.run("clone @c --public-only").expect(2, &["holds private sets already"]);
 }
 
 #[test]

@@ -109,6 +109,26 @@ fn an_owner_gets_the_servers_objects_and_anyone_else_the_public_ones() {
 }
 
 #[test]
+fn a_token_for_something_else_gets_the_public_set() {
+    let publisher = Publisher::new();
+    publish(&publisher);
+    publisher.json("admin collection create @other");
+    let token = publisher.run("admin token create @other --role read").expect(0, &[]).out;
+    Ran::of(publisher.anonymous("clone @c").env("UNDERLAY_TOKEN", token.trim())).expect(0, &[]);
+    assert!(!publisher.path("c/private").exists());
+    assert_eq!(publisher.json("status c")["withPrivate"], false);
+}
+
+#[test]
+fn a_withheld_record_ends_a_clone_before_its_version() {
+    let publisher = Publisher::new();
+    publish(&publisher);
+    publisher.json("admin takedown record @c T 5000");
+    publisher.run("clone @c").expect(5, &["withholds a record of v1.1.0"]);
+    assert_eq!(publisher.json("verify c")["collections"][0]["head"]["semver"], "v1.0.0");
+}
+
+#[test]
 fn a_clone_goes_only_where_nothing_is_lost() {
     let publisher = Publisher::new();
     publisher.write("in.ndjson", records([1], "x"));
