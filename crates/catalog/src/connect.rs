@@ -18,6 +18,8 @@ use crate::{
 
 /// The queue's migrations use the default table.
 const MIGRATIONS_TABLE: &str = "underlay_migrations";
+/// A connection that answered this recently is not tested first, which spares a busy process a round trip each time.
+const TRUSTED_IDLE: Duration = Duration::from_millis(250);
 
 fn ours(mut migrator: Migrator) -> Migrator {
     migrator.dangerous_set_table_name(MIGRATIONS_TABLE);
@@ -95,8 +97,15 @@ impl Catalog {
         let pool = PgPoolOptions::new()
             .max_connections(options.connections)
             .acquire_timeout(options.timeout)
-            .before_acquire(move |_, connection| {
-                Box::pin(std::future::ready(Ok(watched.spares(connection.age))))
+            .test_before_acquire(false)
+            .before_acquire(move |connection, history| {
+                let is_current = watched.spares(history.age);
+                Box::pin(async move {
+                    if is_current && history.idle_for > TRUSTED_IDLE {
+                        connection.ping().await?;
+                    }
+                    Ok(is_current)
+                })
             });
         Ok(Self { reshaping, ..Self::new(Pools::Postgres(pool.connect_lazy_with(server)), options) })
     }

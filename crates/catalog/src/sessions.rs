@@ -164,6 +164,12 @@ impl Catalog {
         row.map(|row| Session::from_row(&row, self.now())).transpose()
     }
 
+    pub async fn committing_sessions(&self) -> Result<Vec<SessionId>> {
+        let sql =
+            "SELECT id AS value FROM sessions WHERE state IN ('open', 'committing') AND state = 'committing'";
+        self.read("committing_sessions").await?.values(sql, &[]).await
+    }
+
     /// None once the session has ended and been cleared.
     pub async fn session_spec(&self, id: SessionId) -> Result<Option<Json>> {
         let sql = "SELECT spec AS value FROM session_specs WHERE session_id = $1";

@@ -1,6 +1,6 @@
 //! The requests of a push session, one method each.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::{
@@ -111,14 +111,16 @@ impl Session {
         }
         let query = background.then_some([("async", "true")]);
         let request = || self.request(Method::POST, Some("commit")).query(&query);
-        let client = &self.collection.client;
+        let (client, started) = (&self.collection.client, Instant::now());
         let attempt = || async {
             match client.clone().with_retries(0).json(request).await {
                 Ok(Answer::Done(result)) => Ok(result),
-                Ok(Answer::Accepted {}) => Ok(self.wait().await?),
+                Ok(Answer::Accepted {}) => Ok(self.wait_since(started).await?),
                 // An earlier try, whose answer was lost, may have started the commit.
                 Err(error) if error.status() == Some(409) => match self.status().await?.status {
-                    SessionState::Committing | SessionState::Committed => Ok(self.wait().await?),
+                    SessionState::Committing | SessionState::Committed => {
+                        Ok(self.wait_since(started).await?)
+                    }
                     _ => Err(error.into()),
                 },
                 Err(error) => Err(error.into()),
@@ -129,9 +131,14 @@ impl Session {
 
     /// Follows a commit that has begun to its end.
     pub async fn wait(&self) -> Result<CommitResult> {
-        let mut pause = Duration::from_millis(10);
+        self.wait_since(Instant::now()).await
+    }
+
+    /// The longer a commit has lasted, the less often it is asked after.
+    async fn wait_since(&self, started: Instant) -> Result<CommitResult> {
         loop {
             let status = self.status().await?;
+            let pause = (started.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(500));
             if let Some(progress) = &status.progress {
                 self.collection.client.observer.tell(Event::Building(progress));
             }
@@ -143,7 +150,6 @@ impl Session {
                     return Err(Error::unsound(format!("the commit ended as {state:?}, with no reason")));
                 }
             }
-            pause = (pause + pause / 8).min(Duration::from_millis(500));
         }
     }
 

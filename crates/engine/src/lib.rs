@@ -70,6 +70,7 @@ pub struct Shared {
     schemas: schemas::Cache,
     specs: push::SpecCache,
     admission: push::Admission,
+    under_way: push::UnderWay,
     /// One permit for each commit that may run inside a request.
     inline_commits: Arc<Semaphore>,
     /// Jobs and clean-ups, which outlive whatever started them.
@@ -101,6 +102,7 @@ impl Engine {
             schemas: schemas::cache(),
             specs: push::spec_cache(),
             admission: push::Admission::new(&settings),
+            under_way: push::UnderWay::default(),
             inline_commits: Arc::new(Semaphore::new(4 * rayon::current_num_threads())),
             background: TaskTracker::new(),
             draining: CancellationToken::new(),

@@ -73,10 +73,14 @@ impl Engine {
                 }
                 session => return Err(not_open(&session)),
             }
-            tokio::time::sleep(
-                (started.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(250)),
-            )
-            .await;
+            loop {
+                let pause =
+                    (started.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(250));
+                tokio::time::sleep(pause).await;
+                if !self.under_way.had(&self.catalog, id, pause / 2).await? {
+                    break;
+                }
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod commit;
 mod open;
 mod spec;
 mod status;
+mod under_way;
 mod upload;
 
 pub(crate) use admission::Admission;
@@ -12,6 +13,7 @@ pub use admission::BodySize;
 pub use commit::Committed;
 pub(crate) use open::head_moved;
 pub(crate) use spec::{Prepared, SpecCache, spec_cache};
+pub(crate) use under_way::UnderWay;
 use underlay_catalog::Session;
 use underlay_wire::{SessionId, SessionState};
 pub use upload::UploadKind;

@@ -34,6 +34,7 @@ const SHAPE: Shape = Shape { leaf_bits: 3, level_bits: 2, max_entries: 32, max_c
 /// The steps that a timer starts. A commit need not meet any, so only the random faults go there.
 const HOUSEKEEPING: &[&str] = &[
     "note_worker",
+    "committing_sessions",
     "heartbeat",
     "mirrors_due",
     "imports_to_forget",
