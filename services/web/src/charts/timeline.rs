@@ -15,8 +15,9 @@ use crate::{
 /// In pixels.
 const LANE: usize = 26;
 const BAR: usize = 20;
-/// In percent of the width: the least that shows, and the least that holds a label.
+/// In percent of the width: the least that shows, that holds a number on a wide screen, and that holds any label.
 const MIN_WIDTH: f64 = 0.4;
+const NUMBER_WIDTH: f64 = 3.0;
 const LABEL_WIDTH: f64 = 9.0;
 
 /// A job's last try, in milliseconds since the commit began.
@@ -47,8 +48,10 @@ fn draw(Bar { job, start, end, lane }: &Bar<'_>, span: u64) -> Markup {
         svg class={ "job " (tone) } x={ (x) "%" } width={ (width) "%" } y=(lane * LANE + (LANE - BAR) / 2) height=(BAR) {
             title { (jobs::name(job)) ": " (state) ", " (duration(end - start)) @if job.tries > 1 { ", try " (job.tries) } }
             rect.other[job.kind != "range"].retried[job.tries > 1] width="100%" height="100%" rx="4" {}
-            @if width >= LABEL_WIDTH {
-                text x="6" y="14" { @if job.kind == "range" { (job.ordinal + 1) } @else { (jobs::name(job)) } }
+            @if job.kind == "range" && width >= NUMBER_WIDTH {
+                text.tight[width < LABEL_WIDTH] x="6" y="14" { (job.ordinal + 1) }
+            } @else if width >= LABEL_WIDTH {
+                text.tight x="6" y="14" { (jobs::name(job)) }
             }
         }
     }

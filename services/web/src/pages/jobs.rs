@@ -14,7 +14,7 @@ const MAX_ROWS: usize = 100;
 pub fn name(job: &JobSummary) -> String {
     match job.kind.as_str() {
         "plan" => "Plan".into(),
-        "range" => format!("Range {}", job.ordinal + 1),
+        "range" => format!("Range\u{a0}{}", job.ordinal + 1),
         "assemble" => "Assembly".into(),
         "merge" => "Merge".into(),
         "file" => "File check".into(),
@@ -53,7 +53,7 @@ fn row(job: &JobSummary, now: Timestamp) -> Markup {
             td.num { @if let Some((start, end)) = period(job, now) { (duration(end.since(start).as_millis() as u64)) } }
         }
         @if let Some(error) = &job.error {
-            tr.remark { td.wraps.bad colspan="5" { "Last error: " (clip(error, 500)) } }
+            tr.remark { td.wraps.bad colspan="5" { p { "Last error: " (clip(error, 500)) } } }
         }
     }
 }

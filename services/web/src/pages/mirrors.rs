@@ -24,7 +24,7 @@ fn row(mirror: &Mirror) -> Markup {
             }
             td.num.muted { (clip(&mirror.target.url, 60)) }
         }
-        @if let Some(error) = &mirror.error { tr.remark { td.wraps.bad colspan="4" { (clip(error, 500)) } } }
+        @if let Some(error) = &mirror.error { tr.remark { td.wraps.bad colspan="4" { p { (clip(error, 500)) } } } }
     }
 }
 
