@@ -1,13 +1,8 @@
 //! Running work beside the caller: CPU work on rayon, and futures that stop when nobody wants them.
 
-use std::{
-    future::Future,
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    pin::Pin,
-    task::{Context, Poll, ready},
-};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use tokio_util::task::AbortOnDropHandle;
+pub use underlay_store::Task;
 
 /// Below this, the hop to another thread costs about as much as the work.
 const INLINE_BYTES: usize = 16 << 10;
@@ -26,30 +21,4 @@ pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
         }
     });
     receiver.await.expect("rayon runs every job").unwrap_or_else(|panic| resume_unwind(panic))
-}
-
-/// A spawned future. Dropping this cancels it, and a panic in it resumes in whoever awaits it.
-pub struct Task<T>(AbortOnDropHandle<T>);
-
-impl<T: Send + 'static> Task<T> {
-    pub fn spawn(future: impl Future<Output = T> + Send + 'static) -> Self {
-        Self(AbortOnDropHandle::new(tokio::spawn(future)))
-    }
-
-    pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
-    }
-}
-
-impl<T> Future for Task<T> {
-    type Output = T;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
-        match ready!(Pin::new(&mut self.0).poll(context)).map_err(|error| error.try_into_panic()) {
-            Ok(value) => Poll::Ready(value),
-            Err(Ok(panic)) => resume_unwind(panic),
-            // Only a runtime that is shutting down cancels a task that we hold, and it drops us next.
-            Err(Err(_)) => Poll::Pending,
-        }
-    }
 }

@@ -6,11 +6,13 @@
 use std::{
     future::Future,
     num::NonZero,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+use underlay_store::Task;
 
 const REQUESTS_PER_CORE_SECOND: f64 = 1000.0;
 /// The semaphore's size. A request takes a share of it, so changing the share changes the limit.
@@ -41,13 +43,18 @@ impl Lane {
         }
     }
 
-    pub async fn run<T>(&self, request: impl Future<Output = T>) -> T {
-        let share = PERMITS / self.estimate.lock().limit;
-        let _turn = self.permits.acquire_many(share).await;
-        let started = Instant::now();
-        let answer = request.await;
-        self.note(started.elapsed());
-        answer
+    pub fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        request: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
+        let (lane, share) = (self.clone(), PERMITS / self.estimate.lock().limit);
+        Task::spawn(async move {
+            let _turn = lane.permits.acquire_many(share).await;
+            let started = Instant::now();
+            let answer = request.await;
+            lane.note(started.elapsed());
+            answer
+        })
     }
 
     fn note(&self, took: Duration) {

@@ -104,7 +104,7 @@ impl Backend for S3 {
         });
         let request =
             self.client.get_object().bucket(&self.location.bucket).key(self.full_key(key)).set_range(range);
-        let body = match self.reads.run(request.send()).await {
+        let body = match self.reads.run(Box::pin(request.send())).await {
             Ok(object) if !wants_nothing => object.body,
             Err(error) if status(&error) != Some(416) => return Err(failure(key, error)),
             _ => return Ok(stream::empty().boxed()),

@@ -7,6 +7,7 @@ mod folder;
 mod memory;
 mod prefixed;
 mod resilient;
+mod task;
 
 use std::{ops::Range, sync::Arc, time::SystemTime};
 
@@ -19,6 +20,7 @@ pub use folder::Folder;
 use futures::{TryStreamExt, stream::BoxStream};
 pub use memory::Memory;
 pub use resilient::{Patience, Resilient, retries_so_far};
+pub use task::Task;
 
 /// Keys outside the protocol's layout all start with this.
 pub const INTERNAL: &str = "_underlay/";

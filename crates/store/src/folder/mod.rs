@@ -20,7 +20,7 @@ use futures::{
 use tokio::sync::Semaphore;
 use write::{Draft, Root};
 
-use crate::{Backend, ByteStream, Disk, Error, ErrorKind, Listed, OsDisk, Result, Tag};
+use crate::{Backend, ByteStream, Disk, Error, ErrorKind, Listed, OsDisk, Result, Tag, Task};
 
 const READ_BYTES: u64 = 1 << 20;
 
@@ -56,12 +56,17 @@ impl Folder {
 }
 
 async fn blocking<T: Send + 'static>(
-    line: &Semaphore,
+    line: &'static Semaphore,
     key: &str,
     call: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
-    let _turn = line.acquire().await;
-    match tokio::task::spawn_blocking(call).await {
+    // The thread gives the turn back, so that it does not wait on the caller.
+    let run = |turn| tokio::task::spawn_blocking(move || (call(), turn).0);
+    let ended = match line.try_acquire() {
+        Ok(turn) => run(Some(turn)).await,
+        Err(_) => Task::spawn(async { run(line.acquire().await.ok()).await }).await,
+    };
+    match ended {
         Ok(result) => result.map_err(|error| Error::from_io(key, error)),
         Err(error) => Err(Error::new(ErrorKind::Unavailable, key, error)),
     }
@@ -133,7 +138,11 @@ impl Backend for Folder {
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(key)?);
         let dir = blocking(&WRITERS, key, move || Draft::create(root)?.write(&bytes)?.place(&path)).await?;
-        dir.syncs.clone().cover(|| blocking(&WRITERS, key, move || dir.sync())).await
+        let key = key.to_owned();
+        Task::spawn(
+            async move { dir.syncs.clone().cover(|| blocking(&WRITERS, &key, move || dir.sync())).await },
+        )
+        .await
     }
 
     async fn put_stream(&self, key: &str, mut stream: BoxStream<'_, Result<Bytes>>) -> Result<()> {

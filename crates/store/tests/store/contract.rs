@@ -40,6 +40,7 @@ on_every_store!(
     replace_needs_the_current_tag,
     racing_replaces_have_one_winner,
     a_reader_never_sees_half_a_write,
+    calls_that_are_set_aside_hold_up_no_others,
     keys_are_removed_by_name,
     a_prefix_is_listed_and_removed_alone,
 );
@@ -51,6 +52,23 @@ async fn get(store: &Store, key: &str) -> Bytes {
 /// Its period divides no part or piece, so one that is misplaced shows.
 fn pattern(len: usize) -> Bytes {
     Bytes::from(Vec::from_iter(0..251u8).repeat(len / 251 + 1)).slice(..len)
+}
+
+/// A buffered stream does this to its fetches while its consumer makes a call of its own.
+async fn calls_that_are_set_aside_hold_up_no_others(store: Store) {
+    store.put("a/read", "old".into()).await.unwrap();
+    let keys = Vec::from_iter((0..40).map(|number| format!("a/{number}")));
+    let reads = keys.iter().map(|_| get(&store, "a/read"));
+    let writes = keys.iter().map(|key| store.put(key, "new".into()));
+    let mut aside = std::pin::pin!(futures::future::join(join_all(reads), join_all(writes)));
+    let ended = futures::poll!(&mut aside).is_ready();
+    let other = async {
+        store.put("a/other", "other".into()).await.unwrap();
+        get(&store, "a/other").await
+    };
+    // The deadline only keeps a broken store from hanging the test.
+    assert_eq!(tokio::time::timeout(std::time::Duration::from_secs(60), other).await.unwrap(), "other");
+    assert!(ended || aside.await.1.iter().all(Result::is_ok));
 }
 
 async fn the_last_write_is_read(store: Store) {
