@@ -148,7 +148,7 @@ impl Local {
         let (seq, base_semver) = (base.map_or(0, |base| base.seq) + 1, base.map(|base| base.semver));
         if private.is_some() && self.state.with_private != Some(true) {
             self.state.public_through = self.head().await?.map_or(0, |head| head.seq);
-            self.state.with_private = Some(true);
+            self.state.private_by_commit = self.state.with_private.replace(true) == Some(false);
         }
         let Changed { added, removed, updated } = assembled.changed;
         let (semver, hash, changes) =

@@ -19,7 +19,7 @@ mod trust;
 
 pub use commit::{Committed, Unpushed};
 pub use error::{Distrust, Error, Result};
-pub use local::{Absent, Local};
+pub use local::{Absent, Local, close_off};
 pub use pull::{PullOptions, Pulled, pull};
 pub use reading::Offline;
 pub use served::Served;

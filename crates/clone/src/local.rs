@@ -33,6 +33,8 @@ pub(crate) struct State {
     pub id: CollectionId,
     /// Whether it takes private sets. None until a first pack has shown whether it may.
     pub with_private: Option<bool>,
+    /// It takes them only because of a commit that is not pushed.
+    pub private_by_commit: bool,
     /// The server had no private set for the versions up to this one.
     pub public_through: u64,
     pub trusted: Vec<TrustedKey>,
@@ -87,7 +89,7 @@ fn lock(dir: &Path) -> Result<Lock> {
 }
 
 /// Lets only its user into a folder.
-pub(crate) fn close_off(dir: &Path) -> Result<()> {
+pub fn close_off(dir: &Path) -> Result<()> {
     #[cfg(unix)]
     fs::set_permissions(dir, std::os::unix::fs::PermissionsExt::from_mode(0o700)).map_err(Error::at(dir))?;
     Ok(())

@@ -10,6 +10,7 @@ use underlay_protocol::{
     CollectionInfo,
     log::{Entry, Head, LogError},
 };
+use underlay_repository::verify::check_successor;
 
 use crate::{
     Distrust, Error, Local, Result,
@@ -53,10 +54,11 @@ pub(crate) async fn fetch(
     local: Option<&Local>,
     trust: &mut Trust,
 ) -> Result<Fetched> {
-    let ours = match local {
-        Some(local) => local.head().await?.as_ref().map(Entry::head),
+    let mut before = match local {
+        Some(local) => local.head().await?,
         None => None,
     };
+    let ours = before.as_ref().map(Entry::head);
     let seq_of = |head: Option<Head>| head.map_or(0, |head| head.seq);
     let (mut last, mut id) = (ours, local.map(|local| local.state.id));
     let mut spool = BufWriter::new(tempfile::tempfile().map_err(scratch)?);
@@ -82,6 +84,8 @@ pub(crate) async fn fetch(
                 Ok(()) | Err(LogError::UnknownKey(_)) => trust.check(entry, &info.keys)?,
                 Err(error) => return Err(invalid(entry, error).into()),
             }
+            check_successor(entry, before.replace(entry.clone()).as_ref())
+                .map_err(|problem| Distrust::Invalid(format!("entry {}: {problem}", entry.seq)))?;
             serde_json::to_writer(&mut spool, entry).map_err(scratch)?;
             last = Some(entry.head());
         }

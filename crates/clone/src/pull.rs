@@ -15,7 +15,7 @@ use underlay_wire::HeadRef;
 
 use crate::{
     Absent, Local, Result, TrustedKey,
-    local::State,
+    local::{State, close_off},
     log::{Fetched, fetch},
     packs::Remote,
     trust::Trust,
@@ -65,6 +65,7 @@ pub async fn pull(collection: &Collection, dir: &Path, options: &PullOptions) ->
         url: collection.url().clone(),
         id: fetched.info.id,
         with_private,
+        private_by_commit: false,
         public_through: 0,
         trusted: Vec::new(),
         absent_files: BTreeMap::new(),
@@ -86,12 +87,18 @@ impl Local {
         let fetched = fetch(collection, Some(self), &mut trust).await?;
         if options.discard_commits {
             self.state.commits.clear();
+            if std::mem::take(&mut self.state.private_by_commit) {
+                self.state.with_private = Some(false);
+            }
         }
         self.take(collection, fetched, trust).await
     }
 
     async fn take(&mut self, collection: &Collection, fetched: Fetched, trust: Trust) -> Result<Pulled> {
-        (self.state.url, self.state.trusted) = (collection.url().clone(), trust.trusted);
+        if fetched.info.visibility != Visibility::Public {
+            close_off(&self.dir)?;
+        }
+        self.state.trusted = trust.trusted;
         self.save().await?;
         self.remove_spent_changesets();
         self.describe(fetched.info.clone(), &trust.signers).await?;
@@ -106,6 +113,11 @@ impl Local {
             self.take_version(&remote, &checker, &entry, head.as_ref()).await?;
             observer.advance(1);
             head = Some(entry);
+        }
+        // Only now, since any host can repeat a log, and pushes go to this address too.
+        if self.state.url != *collection.url() {
+            self.state.url = collection.url().clone();
+            self.save().await?;
         }
         Ok(Pulled {
             id: self.state.id,

@@ -46,6 +46,10 @@ impl Local {
         transfer: &Transfer,
     ) -> Result<(CommitResult, u64)> {
         let (mut changeset, head) = (Changeset::load(&self.changeset_folder(commit))?, self.head().await?);
+        // A repair can move the head on, and the guards saw only the base that the commit was made on.
+        if let Some(head) = head.as_ref().filter(|head| head.seq + 1 != commit.seq) {
+            return Err(Error::Diverged(head.semver));
+        }
         changeset.open.base = head.as_ref().map(|head| head.semver);
         changeset.open.drop_private = false;
         let mut base = None;
@@ -104,6 +108,7 @@ impl Local {
         if !is_same(self.view(&commit.into()).await?.snapshot(), self.view(&entry.into()).await?.snapshot()) {
             return Err(Error::Diverged(entry.semver));
         }
+        self.state.private_by_commit &= self.view(&entry.into()).await?.snapshot().sets.private.is_empty();
         self.state.commits.remove(0);
         self.save().await?;
         self.remove_spent_changesets();

@@ -169,9 +169,10 @@ impl Commit {
             }
             // A piece that went missing or came twice could still leave every joint sound.
             if tree.count + changed.removed != before + changed.added {
-                let slug = &self.fates[done.ordinal as usize].slug;
+                // Not its name, which may be private.
+                let ordinal = done.ordinal;
                 return Err(Error::Inconsistent(format!(
-                    "the pieces of type {slug} do not add up to its records"
+                    "the pieces of type number {ordinal} do not add up to its records"
                 )));
             }
             *total += changed;

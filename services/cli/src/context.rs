@@ -1,6 +1,6 @@
 //! What every command shares: how to print, and how to reach a server.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -26,6 +26,23 @@ impl Context {
     /// A client with the server's token, if there is one.
     pub fn client(&self, origin: &Origin) -> Result<Client> {
         self.client_with(origin, credentials::token_for(origin)?)
+    }
+
+    /// A client for the server that a clone remembers, which the command line did not name.
+    pub fn client_of_clone(&self, clone: &Path, url: &CollectionUrl) -> Result<Client> {
+        if credentials::from_environment()
+            .is_none_or(|token| credentials::is_meant_for(&token, clone, &url.origin))
+        {
+            return self.client(&url.origin);
+        }
+        let stored = credentials::stored_for(&url.origin)?;
+        if stored.is_none() {
+            self.progress.note(format_args!(
+                "note: UNDERLAY_TOKEN is not sent to {}; if it is that server's, run `underlay pull --from {url}` once",
+                url.origin
+            ));
+        }
+        self.client_with(&url.origin, stored)
     }
 
     pub fn client_with(&self, origin: &Origin, token: Option<String>) -> Result<Client> {

@@ -1,10 +1,15 @@
 //! Tokens, one for each origin, in a file that only its user can read.
 
-use std::{collections::BTreeMap, fs, io, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use underlay_client::Origin;
+use underlay_protocol::FileHash;
 
 pub const TOKEN_VARIABLE: &str = "UNDERLAY_TOKEN";
 
@@ -59,4 +64,42 @@ pub fn set(origin: &Origin, token: Option<&str>) -> Result<bool> {
     };
     save().with_context(|| format!("cannot write {}", path.display()))?;
     Ok(before.is_some())
+}
+
+/// Stands for the variable's token and a server, in a clone. Nobody can make one without knowing the token.
+fn digest(origin: &Origin, token: &str) -> String {
+    FileHash::of(format!("{origin}\n{}", token.trim()).as_bytes()).to_string()
+}
+
+fn digest_path(clone: &Path) -> PathBuf {
+    clone.join(underlay_store::INTERNAL).join("token-digest")
+}
+
+/// Notes that a command named this server for the clone, with the variable's token.
+pub fn note_named(clone: &Path, origin: &Origin) -> Result<()> {
+    let (Some(token), path) = (from_environment(), digest_path(clone)) else { return Ok(()) };
+    fs::write(&path, digest(origin, &token)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Whether the variable's token may go to a server that only a clone's folder names. That may be anyone's.
+pub fn is_meant_for(token: &str, clone: &Path, origin: &Origin) -> bool {
+    origin.is_loopback()
+        || fs::read_to_string(digest_path(clone)).is_ok_and(|noted| noted == digest(origin, token))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_follows_a_clone_only_to_the_server_that_it_was_given_for() {
+        let clone = tempfile::tempdir().unwrap();
+        let [ours, theirs] =
+            ["https://ours.example", "https://theirs.example"].map(|url| url.parse().unwrap());
+        assert!(!is_meant_for("token", clone.path(), &ours));
+        fs::create_dir(clone.path().join(underlay_store::INTERNAL)).unwrap();
+        fs::write(digest_path(clone.path()), digest(&ours, "token")).unwrap();
+        assert!(is_meant_for("token", clone.path(), &ours));
+        assert!(!is_meant_for("token", clone.path(), &theirs) && !is_meant_for("other", clone.path(), &ours));
+    }
 }

@@ -12,8 +12,8 @@ use crate::{Settings, data_dir::DataDir, services::Services};
 
 #[derive(Args)]
 pub struct Restore {
-    /// The data folder of `underlay serve` [default: ./underlay-data, unless a database or a store is given]
-    #[arg(long, env = "UNDERLAY_DATA", value_name = "DIR")]
+    /// The data folder of `underlay serve` [default: UNDERLAY_DATA or ./underlay-data, unless a database or a store is given]
+    #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]
     services: Services,
@@ -29,7 +29,10 @@ impl Restore {
             self.services.migrate().await?;
             self.services.connect(&settings).await?
         } else {
-            let path = self.data.unwrap_or_else(|| "./underlay-data".into());
+            let path = self
+                .data
+                .or(std::env::var_os("UNDERLAY_DATA").map(PathBuf::from))
+                .unwrap_or_else(|| "./underlay-data".into());
             ensure!(
                 path.join("repository").is_dir(),
                 "there is no folder {}",

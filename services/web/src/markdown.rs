@@ -73,9 +73,20 @@ impl Filter {
     }
 }
 
+/// The parser pads short rows to their header's width, so a few kilobytes can ask for millions of cells. With more
+/// than this, tables are shown as the text that they are.
+const MAX_CELLS: usize = 200_000;
+
+fn most_cells(text: &str) -> usize {
+    let lines = || text.split(['\n', '\r']).filter(|line| !line.is_empty());
+    lines().map(|line| line.matches('|').count() + 1).max().unwrap_or(0) * lines().count()
+}
+
 pub fn render(text: &str) -> Markup {
     let (mut filter, mut html) = (Filter::default(), String::new());
-    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let mut options = Options::ENABLE_STRIKETHROUGH;
+    options.set(Options::ENABLE_TABLES, most_cells(text) <= MAX_CELLS);
+    let events = Parser::new_ext(text, options);
     pulldown_cmark::html::push_html(&mut html, events.filter_map(|event| filter.pass(event)));
     PreEscaped(html)
 }
@@ -115,6 +126,14 @@ mod tests {
                 prop_assert!(is_harmless, "{html}");
             }
         }
+    }
+
+    #[test]
+    fn short_rows_cannot_be_padded_without_end() {
+        let table = |size| format!("{}\n{}\n{}\n", "|a".repeat(size), "|-".repeat(size), "a\n".repeat(size));
+        assert_eq!(render(&table(20)).0.matches("<td>").count(), 400);
+        let text = table(512).repeat(85);
+        assert!(render(&text).0.len() < 2 * text.len());
     }
 
     #[test]

@@ -81,6 +81,12 @@ fn check_entry(
     }
 }
 
+/// All that can be told of an entry from the one before it, but for its signature.
+pub fn check_successor(entry: &Entry, before: Option<&Entry>) -> std::result::Result<(), String> {
+    check_entry(entry.collection_id, entry.seq, entry, Some(before), None)?;
+    check_step(entry, before, None).map_err(|error| error.cause)
+}
+
 impl Audit<'_> {
     /// The keys that may sign; none if that cannot be told.
     async fn description(&mut self) -> Result<Option<Vec<PublicKey>>> {

@@ -19,6 +19,7 @@ pub use checker::Checker;
 pub(crate) use checker::{Loaded, check_schema};
 pub use files::{WITHHELD, hashed};
 pub(crate) use leaf::Checked;
+pub use log::check_successor;
 pub use repair::repair;
 pub(crate) use report::Problems;
 pub use report::{Problem, Report, Verified};

@@ -132,6 +132,12 @@ impl Checker {
         {
             return Ok(false);
         }
+        let before = self.entry_if_any(id, entry.seq.saturating_sub(1)).await?;
+        if before
+            .is_some_and(|before| before.verify_signature(&keys).is_ok() && entry.prev != Some(before.hash()))
+        {
+            return Ok(false);
+        }
         // What follows it names its hash, unless that is lost too.
         let named = match self.entry_if_any(id, entry.seq + 1).await? {
             Some(next) => next.prev.filter(|_| next.verify_signature(&keys).is_ok()),

@@ -68,7 +68,9 @@ impl Walk {
             self.stack.extend(self.checker.reader.root(self.wanted.tree).await?.map(Placed::root));
         }
         while let Some(placed) = self.stack.pop() {
-            if self.is_shared(&placed).await? {
+            // What was sound lower down in the base need not be sound as a root.
+            let is_top = placed.subtree.level > 0 && Some(placed.subtree.node.hash) == self.wanted.tree.root;
+            if !is_top && self.is_shared(&placed).await? {
                 continue;
             }
             if placed.subtree.level == 0 {

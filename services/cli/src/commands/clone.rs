@@ -9,7 +9,7 @@ use underlay_client::{CollectionUrl, Error};
 use underlay_clone::{Local, PullOptions, Pulled, TrustedKey};
 use underlay_protocol::CollectionSlug;
 
-use crate::{context::Context, terminal::count};
+use crate::{context::Context, credentials, terminal::count};
 
 /// How many absent files are named in notes. `--json` has all.
 const FILES_NAMED: usize = 20;
@@ -44,7 +44,11 @@ impl CloneArgs {
             public_only: self.public_only,
             ..PullOptions::default()
         };
-        report(&underlay_clone::pull(&context.collection(&self.url)?, &dir, &options).await?, &dir, context)
+        let pulled = underlay_clone::pull(&context.collection(&self.url)?, &dir, &options).await;
+        if Local::is_at(&dir) {
+            credentials::note_named(&dir, &self.url.origin)?;
+        }
+        report(&pulled?, &dir, context)
     }
 }
 
@@ -66,7 +70,11 @@ pub struct Pull {
 impl Pull {
     pub async fn run(self, context: &Context) -> Result<()> {
         let mut local = Local::lock(&self.dir).await?;
-        let collection = context.collection(self.from.as_ref().unwrap_or(local.url()))?;
+        let url = self.from.as_ref().unwrap_or(local.url());
+        if self.from.is_some() {
+            credentials::note_named(&self.dir, &url.origin)?;
+        }
+        let collection = context.client_of_clone(&self.dir, url)?.collection(&url.owner, &url.slug);
         let options = PullOptions {
             trust: self.trust.trust_key,
             discard_commits: self.discard_commits,

@@ -62,7 +62,7 @@ impl PushArgs {
         if self.dry_run {
             context.progress.set_dry_run();
         }
-        let (collection, transfer) = (self.connect(url, context)?, self.transfer());
+        let (collection, transfer) = (self.connect(url, context.client(&url.origin)?)?, self.transfer());
         let push =
             Push { create_public: self.public, dry_run: self.dry_run, transfer, ..self.changes.into_push()? };
         report(&collection.push(push).await?, Verb::Push, context)
@@ -82,7 +82,7 @@ impl PushArgs {
             return context.answer(&body, [summary].into_iter().chain(list(local.unpushed())));
         }
         let (mut local, mut pushed, mut lines) = (Local::lock(dir).await?, Vec::new(), 0);
-        let collection = self.connect(local.url(), context)?;
+        let collection = self.connect(local.url(), context.client_of_clone(dir, local.url())?)?;
         let published = |result, sent| {
             pushed.push(result);
             lines += sent;
@@ -99,8 +99,7 @@ impl PushArgs {
         context.answer(&body, summary.chain(pushed.is_empty().then(|| "Nothing to push".into())))
     }
 
-    fn connect(&self, url: &CollectionUrl, context: &Context) -> Result<Collection> {
-        let mut client = context.client(&url.origin)?;
+    fn connect(&self, url: &CollectionUrl, mut client: underlay_client::Client) -> Result<Collection> {
         if let Some(retries) = self.retries {
             client = client.with_retries(retries);
         }

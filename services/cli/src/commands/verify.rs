@@ -74,6 +74,11 @@ impl Verify {
             options.private_sets = PrivateSets::Unmarked;
         }
         self.narrow(&repository, &mut options).await?;
+        if let (Source::Stored(Location::Folder(dir)), Some(_), true) =
+            (&self.source, &self.repair_from, self.all_sets)
+        {
+            underlay_clone::close_off(dir)?;
+        }
         let (repaired, reports) = match &self.repair_from {
             Some(source) => repair(&repository, &open(source, self.at, context).await?, &options).await?,
             None => (Vec::new(), verify_with(&repository, &options).await?),

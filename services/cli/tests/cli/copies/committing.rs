@@ -176,13 +176,14 @@ fn a_clone_without_the_private_set_cannot_reveal_or_drop_it() {
     publisher.run("push c").expect(4, &["the server holds the private set"]);
     assert_eq!(publisher.json("show @c")["semver"], "v1.1.0");
 
-    // Its own private record has made it a clone of both sets, which gets all of the next private set.
+    // Without its own private record it is a clone of the public set again, whatever the token.
     publisher.write("in.ndjson", records([1], "new"));
     publisher.json("push @c in.ndjson");
     publisher.json("pull c --discard-commits");
-    assert_eq!(publisher.json("get c T hidden")["private"], true);
+    publisher.run("get c T hidden").expect(5, &[]);
     publisher.json("verify c");
-    publisher.run("clone @c --public-only").expect(2, &["holds private sets already"]);
+    publisher.json("clone @c both");
+    publisher.run("clone @c both --public-only").expect(2, &["holds private sets already"]);
 }
 
 #[test]
@@ -238,5 +239,47 @@ fn a_collection_imported_without_its_private_set_is_cloned_and_built_on() {
     for source in ["c", "again", "data", "@c"] {
         let report = &publisher.json(&format!("verify {source}"))["collections"][0];
         assert_eq!((&report["versions"], &report["publicOnlyVersions"]), (&json!(3), &json!(2)), "{source}");
+    }
+}
+
+#[test]
+fn a_commit_is_not_pushed_on_a_head_that_a_repair_brought() {
+    let publisher = cloned();
+    commit(&publisher, &records(3..4, "mine"), "");
+    publisher.write("theirs.ndjson", r#"{"id":"3","type":"T","data":{"note":"s"},"private":true}"#);
+    publisher.json("push @c theirs.ndjson");
+    let head = objects(&publisher.path("c")).into_keys().find(|key| key.ends_with("head.json")).unwrap();
+    publisher.write(&format!("c/{head}"), "damaged");
+    publisher.json("verify c --repair-from @c");
+    publisher.run("push c").expect(6, &[]);
+    assert_eq!(publisher.json("get @c T 3")["private"], true);
+}
+
+#[test]
+fn a_public_clone_stays_one_after_a_private_commit_is_discarded() {
+    let publisher = cloned();
+    Ran::of(&mut publisher.anonymous("clone @c open")).expect(0, &[]);
+    publisher.write("in.ndjson", SECRET);
+    publisher.json("commit -C open in.ndjson");
+    publisher.json("push @c in.ndjson");
+    Ran::of(&mut publisher.anonymous("pull open --discard-commits")).expect(0, &[]);
+    publisher.run("get open T secret").expect(5, &[]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_clone_is_closed_to_others_before_anything_private_enters_it() {
+    use std::os::unix::fs::PermissionsExt;
+    let publisher = cloned();
+    publisher.write("in.ndjson", SECRET);
+    publisher.json("push @c in.ndjson");
+    for (dir, lines) in [
+        ("repaired", &["verify repaired --all-sets --repair-from @c"][..]),
+        ("pulled", &["admin collection set @c --private", "pull pulled"]),
+    ] {
+        Ran::of(&mut publisher.anonymous(&format!("clone @c {dir}"))).expect(0, &[]);
+        fs::set_permissions(publisher.path(dir), fs::Permissions::from_mode(0o755)).unwrap();
+        lines.iter().for_each(|line| drop(publisher.json(line)));
+        assert_eq!(fs::metadata(publisher.path(dir)).unwrap().permissions().mode() & 0o777, 0o700, "{dir}");
     }
 }

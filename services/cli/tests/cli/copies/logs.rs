@@ -3,9 +3,10 @@
 use serde_json::json;
 use underlay_clone::PullOptions;
 use underlay_protocol::{CollectionId, EntryHash, log::Statement};
+use underlay_repository::verify::repair;
 
 use super::{
-    forge::{Forge, hash, key, statement},
+    forge::{Forge, ID, hash, key, statement},
     host::{Cloner, Host},
 };
 
@@ -53,6 +54,8 @@ invalid! {
         let version = host.versions.pop().unwrap();
         host.publish(serde_json::from_value(changed).unwrap(), version);
     };
+    an_entry_with_no_time, "not ISO 8601", |host| append(host, 1, |entry| entry.created_at = "yesterday".into());
+    an_entry_that_repeats_a_number, "is numbered v1.0.0", |host| append(host, 1, |entry| entry.semver = "1.0.0".parse().unwrap());
     a_key_whose_id_is_not_its_own, "not trusted", |host| host.description["keys"][0]["id"] = key(2).public().id().into();
     a_head_with_another_entry_hash, "head does not name", |host| host.head["entryHash"] = hash("x").into();
     a_head_with_another_version_hash, "head does not name", |host| host.head["versionHash"] = Forge::plain("a").version.into();
@@ -104,4 +107,17 @@ async fn a_key_that_is_given_replaces_first_contact() {
     // It is remembered even if there is nothing to check yet.
     cloner.pull_with(&host(&[]), &other).await.unwrap();
     cloner.refuses(&host(&["a"]), "changed keys").await;
+}
+
+#[tokio::test]
+async fn repair_does_not_splice_in_a_forked_log() {
+    let (ours, theirs) = (Cloner::new().await, Cloner::new().await);
+    ours.pull(&host(&["a", "b", "c"])).await.unwrap();
+    theirs.pull(&host(&["a", "b", "x", "y"])).await.unwrap();
+    std::fs::remove_file(ours.folder.path().join(format!("collections/{ID}/head.json"))).unwrap();
+    let [local, other] =
+        [&ours, &theirs].map(|cloner| underlay_clone::Local::open(cloner.folder.path()).unwrap());
+    let before = super::objects(ours.folder.path());
+    repair(local.repository(), other.repository().store(), &local.expectations()).await.unwrap();
+    assert!(super::objects(ours.folder.path()) == before);
 }

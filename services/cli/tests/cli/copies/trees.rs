@@ -9,7 +9,10 @@ use underlay_protocol::{
 use underlay_repository::{Repository, receive::Expected, verify::Checker};
 use underlay_store::{Memory, Store};
 
-use super::forge::{Forge, record, tree};
+use super::{
+    forge::{Forge, closing, record, tree},
+    host::{Cloner, Host},
+};
 
 const DEEP: Shape = Shape { leaf_bits: 1, level_bits: 1, max_entries: 3, max_children: 3 };
 
@@ -72,4 +75,19 @@ async fn a_tree_is_taken_exactly_when_its_entries_build_it() {
         taken += u32::from(is_valid);
     }
     assert!((60..240).contains(&taken), "{taken}");
+}
+
+#[tokio::test]
+async fn a_node_of_the_base_with_one_child_is_no_root() {
+    let (mut base, mut next) = (Forge::default(), Forge::default());
+    let nodes = [&closing("a", 2), "b"].map(|id| {
+        let leaf = base.leaf(&[id]);
+        base.node(1, &[leaf])
+    });
+    let root = base.node(2, &nodes);
+    base.root_of(&root);
+    next.root_of(&nodes[1]);
+    let cloner = Cloner::new().await;
+    cloner.pull(&Host::new([base.clone()])).await.unwrap();
+    cloner.refuses(&Host::new([base, next]), "only one child").await;
 }

@@ -173,6 +173,8 @@ async fn postgres_is_lost_and_comes_back_from_the_bucket() {
     backing.services.drop_database(&backing.database).await;
     backing.database = backing.services.empty_database().await;
     let mut restore = backing.command("restore", &api.gate);
+    // As the image sets it.
+    restore.env("UNDERLAY_DATA", "/data");
     let restored = tokio::task::spawn_blocking(move || Ran::of(&mut restore)).await.unwrap().expect(0, &[]);
     assert!(restored.out.contains("Restored 2 collections and 2 takedowns"), "{}", restored.out);
     desk.assert_still_removed(&service(&backing).await[0].process).await;
