@@ -10,8 +10,12 @@ x-underlay: &underlay
   image: ${UNDERLAY_IMAGE:-underlay:local}
   pull_policy: never
   read_only: true
+  # For commands run with `docker compose exec`. The servers write nothing there.
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
+  # Any other setting.
+  env_file: [{path: .env, required: false}]
   environment:
     <<: *store-keys
     AWS_ENDPOINT_URL: http://seaweedfs:8333

@@ -38,6 +38,8 @@ spec:
           envFrom:
             - configMapRef: {name: underlay}
             - secretRef: {name: underlay}
+          # For commands run with `kubectl exec`. The servers write nothing there.
+          volumeMounts: [{name: scratch, mountPath: /tmp}]
           ports:
             - {name: http, containerPort: 4200}
             - {name: metrics, containerPort: 9464}
@@ -52,3 +54,4 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      volumes: [{name: scratch, emptyDir: {}}]

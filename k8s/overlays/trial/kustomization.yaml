@@ -1,7 +1,8 @@
 # Everything in one namespace, to try it out. The secrets are public, and the data goes when a pod does.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: underlay
+# Never production's, whose Secret has the same name.
+namespace: underlay-trial
 resources: [../../base, postgres.yaml, seaweedfs.yaml, network.yaml]
 images:
   - {name: underlay, newTag: local}
@@ -32,3 +33,7 @@ patches:
   - target: {kind: HorizontalPodAutoscaler}
     patch: |
       - {op: replace, path: /spec/maxReplicas, value: 2}
+  # The operator's token is public, so other namespaces are kept out. Port forwarding still gets in.
+  - target: {kind: NetworkPolicy, name: underlay-api}
+    patch: |
+      - {op: add, path: /spec/ingress/0/from, value: [{podSelector: {}}]}
