@@ -13,8 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Bench, corpus::Corpus, suite::axes::Shape};
 
-/// In `types`, a record's type is its line number modulo this.
-pub const TYPES: u64 = 500;
+const TYPES: u64 = 500;
 const RECORDS_PER_FILE: u64 = 100;
 /// A `nested` record takes in works until it is this long, which makes the mean 6 KB.
 const NESTED_LEAST_BYTES: usize = 2900;
@@ -114,7 +113,7 @@ impl Maker {
             Shape::Unicode => "記録",
             _ => "item",
         };
-        let type_number = if self.shape == Shape::Types { number % TYPES } else { 0 };
+        let type_number = if self.shape == Shape::Types { self.random.u64(..TYPES) } else { 0 };
         let private =
             if self.shape == Shape::Private && self.random.bool() { r#""private":true,"# } else { "" };
         write!(out, r#"{{"id":"{prefix}/{scattered:08x}","type":"Item{type_number}",{private}"data":{{"#)?;

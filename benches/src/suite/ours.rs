@@ -56,9 +56,7 @@ impl<'a> Ours<'a> {
     fn check(&mut self, operation: Operation, step: &Step, answer: &Value) -> Result<()> {
         let counts =
             ["added", "updated", "removed"].iter().filter_map(|kind| answer["changes"][kind].as_u64());
-        // A random day can give a record the data that it already has.
-        let is_whole = operation == Operation::Daily || counts.sum::<u64>() == step.changes;
-        ensure!(is_whole, "{} changes were expected: {answer}", step.changes);
+        ensure!(counts.sum::<u64>() == step.changes, "{} changes were expected: {answer}", step.changes);
         let known = match (operation, self.workload.shape, self.workload.size) {
             (Operation::Push | Operation::Sorted, Shape::Small, 1_000_000) => Some(SMALL_1_000_000),
             (Operation::Push | Operation::Sorted, Shape::Small, 5_500_000) => Some(SMALL_5_500_000),

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use super::axes::{Operation, Shape};
-use crate::{Bench, corpus::Corpus, shapes::TYPES};
+use crate::{Bench, corpus::Corpus};
 
 pub const DAYS: u64 = 30;
 /// The share of its records that Crossref changes in a day.
@@ -82,9 +82,9 @@ impl Workload {
         Ok(String::from_utf8(line)?)
     }
 
-    /// A line with the data of another of its type. Revisions below 19 all differ, even at the least size.
+    /// A line with the data of another. Every shape's types take the same data.
     fn revised(&self, number: u64, revision: u64) -> Result<String> {
-        let donor = (number + TYPES * (1 + revision % (self.size / TYPES - 1))) % self.size;
+        let donor = (number + 101 * (1 + revision)) % self.size;
         Ok([halves(&self.line(number)?)?.0, halves(&self.line(donor)?)?.1].concat())
     }
 
