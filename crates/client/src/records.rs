@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use rayon::prelude::*;
 use reqwest::{Method, Response};
 use underlay_protocol::{
     FileHash, RecordHash, Semver, TypeSlug,
@@ -11,6 +12,23 @@ use underlay_protocol::{
 use underlay_wire::{self as wire, VersionRef, header};
 
 use crate::{Collection, Error, Note, Result, Stage, http::parse, problem::excerpt, respell::write_pushable};
+
+/// Only a run of this many digits can be an integer that a push refuses.
+const UNSAFE_DIGITS: usize = 16;
+/// How many lines one core checks at a time.
+const LINES_PER_JOB: usize = 64;
+
+/// The digits of a fraction do not count.
+fn has_long_digits(text: &[u8]) -> bool {
+    let is_digit = |byte: &&u8| byte.is_ascii_digit();
+    // Any such run covers one of these places.
+    (0..text.len()).step_by(UNSAFE_DIGITS).any(|at| {
+        let (before, after) = text.split_at(at);
+        let ahead = after.iter().take_while(is_digit).count();
+        let behind = if ahead > 0 { before.iter().rev().take_while(is_digit).count() } else { 0 };
+        ahead + behind >= UNSAFE_DIGITS && !before[..at - behind].ends_with(b".")
+    })
+}
 
 /// Some records as lines that a push takes back.
 #[derive(Default)]
@@ -24,10 +42,24 @@ pub struct RecordLines {
 }
 
 impl RecordLines {
-    /// From whole lines of `records.ndjson`, each checked against its hash.
+    /// From whole lines of `records.ndjson`, each checked against its hash. It uses every core.
     pub fn check(served: &[u8]) -> Result<Self> {
+        let served = Vec::from_iter(record::lines(served));
+        let parts = served.par_chunks(LINES_PER_JOB).map(Self::of).collect::<Result<Vec<_>>>()?;
+        Ok(parts.into_iter().reduce(Self::followed_by).unwrap_or_default())
+    }
+
+    fn of(served: &[&[u8]]) -> Result<Self> {
         let (mut lines, mut tape) = (Self::default(), Tape::default());
-        record::lines(served).try_for_each(|line| lines.add(&mut tape, line)).map(|()| lines)
+        lines.text.reserve(served.iter().map(|line| line.len()).sum());
+        served.iter().try_for_each(|line| lines.add(&mut tape, line))?;
+        Ok(lines)
+    }
+
+    fn followed_by(mut self, next: Self) -> Self {
+        self.text += &next.text;
+        self.files.extend(next.files);
+        Self { count: self.count + next.count, last: next.last, ..self }
     }
 
     fn add(&mut self, tape: &mut Tape, served: &[u8]) -> Result<()> {
@@ -42,8 +74,7 @@ impl RecordLines {
                 excerpt(record.key.id)
             )));
         }
-        // Only a run of sixteen digits can be an integer that a push refuses.
-        if text.as_bytes()[start..].split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= 16) {
+        if has_long_digits(&text.as_bytes()[start..]) {
             text.truncate(text.len() - record.data.to_canonical().len() - 1);
             write_pushable(record.data, text);
         } else {
@@ -168,5 +199,21 @@ impl Collection {
         let query =
             [("from", from.map(|from| from.to_string())), ("cursor", cursor), ("limit", Some("5000".into()))];
         self.get(&["versions", &to.to_string(), "diff"], &query).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sixteen_digits_are_found_wherever_they_start() {
+        for (start, digits, tail) in
+            (0..40).flat_map(|start| [(start, 15, ",1"), (start, 16, ""), (start, 16, "}")])
+        {
+            let text = "x".repeat(start) + &"9".repeat(digits) + tail;
+            assert_eq!(has_long_digits(text.as_bytes()), digits == 16, "{text}");
+            assert!(!has_long_digits(text.replacen('9', ".9", 1).as_bytes()), "{text}");
+        }
     }
 }
