@@ -57,4 +57,4 @@ pub use push::{
 };
 pub use records::{RecordLines, Records};
 pub use session::{Batch, Lines, Session};
-pub use versions::Versions;
+pub use versions::{Finder, Versions};

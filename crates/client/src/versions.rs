@@ -4,13 +4,18 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use futures::{
-    StreamExt,
+    FutureExt, StreamExt,
+    future::BoxFuture,
     stream::{self, BoxStream},
 };
+use reqwest::Method;
 use underlay_protocol::{FileHash, Semver, TypeSlug, log::Entry};
 use underlay_wire::{self as wire, VersionRef};
 
 use crate::{Collection, Listing, Observer, RecordLines, Result};
+
+/// Gives one version's entries for chosen keys.
+pub type Finder = Box<dyn Fn(wire::Lookup) -> BoxFuture<'static, Result<wire::LookedUp>> + Send>;
 
 /// A collection on a server, or a clone of one. It gives only what the caller may read.
 #[async_trait]
@@ -41,6 +46,9 @@ pub trait Versions: Send + Sync {
 
     /// Every record's type, id, hash and set, in key order.
     async fn manifest(&self, version: Semver) -> Result<BoxStream<'static, Result<Vec<Listing>>>>;
+
+    /// On a server without that extension, each call of it is refused.
+    async fn finder(&self, version: Semver) -> Result<Finder>;
 
     /// Some of a version's files, in order, from the first above `after`.
     async fn files(&self, version: Semver, after: Option<FileHash>) -> Result<Vec<FileHash>>;
@@ -92,6 +100,19 @@ impl Versions for Collection {
 
     async fn manifest(&self, version: Semver) -> Result<BoxStream<'static, Result<Vec<Listing>>>> {
         Ok(crate::push::manifest_pages(self.clone(), version))
+    }
+
+    async fn finder(&self, version: Semver) -> Result<Finder> {
+        let collection = self.clone();
+        Ok(Box::new(move |lookup| {
+            let (collection, version) = (collection.clone(), version.to_string());
+            async move {
+                let request =
+                    || collection.request(Method::POST, &["versions", &version, "lookup"]).json(&lookup);
+                collection.client.json(request).await
+            }
+            .boxed()
+        }))
     }
 
     async fn files(&self, version: Semver, after: Option<FileHash>) -> Result<Vec<FileHash>> {

@@ -3,9 +3,9 @@
 use std::{future::ready, path::Path};
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream::BoxStream};
 use tokio::io::AsyncWriteExt;
-use underlay_client::{Error, Listing, Observer, RecordLines, Result, Stage, Versions};
+use underlay_client::{Error, Finder, Listing, Observer, RecordLines, Result, Stage, Versions};
 use underlay_protocol::{FileHash, RecordHash, Semver, SetKind, TypeSlug, log::Entry};
 use underlay_repository::{
     keys,
@@ -176,6 +176,11 @@ impl Versions for Offline {
                 .collect()
         });
         Ok(pages.map_err(failure).boxed())
+    }
+
+    async fn finder(&self, version: Semver) -> Result<Finder> {
+        let view = self.open(VersionRef::Semver(version)).await?.1;
+        Ok(Box::new(move |lookup| view.clone().look_up(lookup).map_err(failure).boxed()))
     }
 
     async fn files(&self, version: Semver, after: Option<FileHash>) -> Result<Vec<FileHash>> {

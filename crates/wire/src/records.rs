@@ -143,3 +143,28 @@ pub struct Delta {
     pub updated: Vec<ManifestRecord>,
     pub removed: Vec<ManifestRecord>,
 }
+
+pub const MAX_LOOKUP_KEYS: usize = 1000;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct RecordKey {
+    #[serde(rename = "type")]
+    pub slug: String,
+    pub id: String,
+}
+
+/// *Extension:* `POST V/lookup`, the part of a manifest that has these keys.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Lookup {
+    /// At most 1,000.
+    pub keys: Vec<RecordKey>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LookedUp {
+    /// Those that the version has, in the order asked.
+    pub records: Vec<ManifestRecord>,
+    /// How many public records there are of each public type that was named.
+    pub public_counts: BTreeMap<TypeSlug, u64>,
+}

@@ -10,8 +10,9 @@ use underlay_protocol::{TypeSlug, json::write_string, record::Key};
 
 use super::{
     Counts, Push,
+    base::Base,
     index::{Entry, Sent, split_key},
-    manifest::{Listing, Manifest},
+    manifest::Listing,
     scan::Scanned,
     types::Types,
 };
@@ -59,7 +60,7 @@ struct Walk<'a> {
 /// Marks the records to send in `scanned`.
 pub(super) fn compare(
     scanned: &mut Scanned,
-    mut manifest: Option<Manifest>,
+    mut listed: Base,
     push: &Push,
     types: &Types,
     problems: &mut Problems,
@@ -85,8 +86,7 @@ pub(super) fn compare(
             .map(|slug| (slug.clone(), Privacy::default()))
             .collect(),
     };
-    let mut next_base = || manifest.as_mut().map_or(Ok(None), Manifest::next);
-    let (mut base, mut seen) = (next_base()?, 0);
+    let (mut base, mut seen) = (listed.next()?, 0);
     let (mut last_key, mut last) = (Vec::new(), None::<Entry>);
     while let Some((key, Some(entry))) = sorted.peek().map(|(key, value)| (key, Entry::read(value))) {
         if let Some(earlier) = last.filter(|_| key == last_key) {
@@ -98,7 +98,7 @@ pub(super) fn compare(
         } else {
             while let Some(gone) = base.take_if(|base| *base.key < *key) {
                 walk.lacks(&gone)?;
-                base = next_base()?;
+                base = listed.next()?;
             }
             let held = base.take_if(|base| base.key == key);
             walk.weigh_privacy(key, Some(&entry), held.as_ref());
@@ -106,7 +106,7 @@ pub(super) fn compare(
                 selection.chunks[entry.chunk as usize].set(entry.index as usize, sent);
             }
             if held.is_some() {
-                base = next_base()?;
+                base = listed.next()?;
             }
             key.clone_into(&mut last_key);
             last = Some(entry);
@@ -119,7 +119,10 @@ pub(super) fn compare(
     }
     while let Some(gone) = base.filter(|base| walk.needs_base_from(split_key(&base.key).slug)) {
         walk.lacks(&gone)?;
-        base = next_base()?;
+        base = listed.next()?;
+    }
+    for (slug, privacy) in &mut walk.privacy {
+        privacy.base_has_public |= listed.has_unlisted_public(slug);
     }
     walk.finish()
 }

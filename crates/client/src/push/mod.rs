@@ -1,11 +1,13 @@
 //! From files to a version: check, compare, upload what changed, commit.
 
+mod base;
 mod batches;
 mod changeset;
 mod compare;
 mod files;
 mod index;
 mod journal;
+mod lookup;
 mod manifest;
 mod options;
 mod plan;

@@ -8,11 +8,11 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     Counts, Push,
+    base::{Base, Ways},
     batches::{BatchLimits, Emit},
     compare::{Comparison, compare},
     files::{Reference, references},
     index::Selection,
-    manifest::{Manifest, Pages},
     scan::scan,
     types::Types,
     upload::Outgoing,
@@ -35,17 +35,17 @@ pub(super) struct Plan {
 impl Plan {
     pub async fn make(versions: &dyn Versions, base: Option<Version>, push: Push) -> Result<Arc<Self>> {
         let observer = versions.observer().clone();
-        let pages = match &base {
-            Some(base) => Some(versions.manifest(base.summary.semver).await?),
+        let ways = match &base {
+            Some(base) => Some(Ways::to_read(versions, &base.summary).await?),
             None => None,
         };
-        blocking(move || Self::work_out(base.as_ref(), pages, push, &observer)).await.map(Arc::new)
+        blocking(move || Self::work_out(base.as_ref(), ways, push, &observer)).await.map(Arc::new)
     }
 
     /// Blocks, and uses every core.
     fn work_out(
         base: Option<&Version>,
-        pages: Option<Pages>,
+        ways: Option<Ways>,
         mut push: Push,
         observer: &Observer,
     ) -> Result<Self> {
@@ -56,12 +56,12 @@ impl Plan {
 
         let overlaps =
             scanned.slugs.iter().any(|slug| types.held.get(slug).is_some_and(|held| held.count > 0));
-        let manifest = base
-            .zip(pages)
-            .filter(|_| overlaps && (problems.is_empty() || push.dry_run))
-            .map(|(base, pages)| Manifest::fetch(pages, base.summary.record_count));
+        let listed = match ways.filter(|_| overlaps && (problems.is_empty() || push.dry_run)) {
+            Some(ways) => ways.choose(&push, &scanned)?,
+            None => Base::Disjoint,
+        };
         let Comparison { mut counts, deletes, guard } =
-            compare(&mut scanned, manifest, &push, &types, &mut problems, observer)?;
+            compare(&mut scanned, listed, &push, &types, &mut problems, observer)?;
         types.count_changes(&mut counts);
         counts.metadata_changed = metadata.is_some();
         if problems.is_empty() || push.dry_run {

@@ -6,6 +6,7 @@ use std::{
     fs::File,
     io::{self, BufWriter, Read, Seek, SeekFrom, Write},
     ops::Range,
+    rc::Rc,
 };
 
 use rayon::slice::ParallelSliceMut;
@@ -117,10 +118,11 @@ impl Sorter {
             run.settle(&file, read_bytes)?;
             runs.push(run);
         }
-        Ok(Sorted { file, read_bytes, runs })
+        Ok(Sorted { file: file.into(), read_bytes, runs })
     }
 }
 
+#[derive(Clone)]
 struct Run {
     unread: Range<u64>,
     buffer: Vec<u8>,
@@ -172,8 +174,10 @@ impl PartialEq for Run {
 
 impl Eq for Run {}
 
+/// A clone reads on from the same place, by itself.
+#[derive(Clone)]
 pub(super) struct Sorted {
-    file: File,
+    file: Rc<File>,
     read_bytes: usize,
     runs: BinaryHeap<Box<Run>>,
 }

@@ -1,25 +1,16 @@
-//! A version's keys and hashes, whole or since another. It reads no bodies, and so lists withheld records too.
+//! A version's keys and hashes, whole, since another or for chosen keys. It reads no bodies, and so lists withheld records too.
 
 use futures::{StreamExt, TryStreamExt};
 use underlay_repository::read::{Change, Fetch, Item, Moves, Selection, View};
-use underlay_wire::{Delta, Manifest, ManifestQuery, ManifestRecord, VersionRef};
+use underlay_wire::{
+    Delta, LookedUp, Lookup, MAX_LOOKUP_KEYS, Manifest, ManifestQuery, ManifestRecord, VersionRef,
+};
 
 use super::paging::{Cap, Pager, read_cursor};
-use crate::{Access, Engine, Result};
+use crate::{Access, Engine, Error, Result};
 
 const ENTRIES: Cap = Cap { default: 10_000, max: 50_000 };
 const MAX_FILES: usize = 25_000;
-
-fn entry(item: Item<'_>) -> ManifestRecord {
-    ManifestRecord {
-        id: item.id().into_owned(),
-        slug: item.slug().to_owned(),
-        hash: item.hash(),
-        private: item.is_private(),
-        previous_hash: None,
-        previous_private: None,
-    }
-}
 
 async fn entries(
     view: &View,
@@ -31,7 +22,7 @@ async fn entries(
         (view.records(selection, Fetch { records: false, count: limit + 1 }), Vec::new());
     while let Some(batch) = batches.try_next().await? {
         let before = entries.len();
-        entries.extend(batch.items().take_while(|item| pager.takes(*item, 0)).map(entry));
+        entries.extend(batch.items().take_while(|item| pager.takes(*item, 0)).map(Item::to_entry));
         if entries.len() - before < batch.len() {
             break;
         }
@@ -44,7 +35,7 @@ async fn delta(base: &View, view: &View, selection: &Selection, pager: &mut Page
     while let Some(change) =
         changes.try_next().await?.filter(|change| pager.takes(change.latest().first(), 0))
     {
-        let latest = entry(change.latest().first());
+        let latest = change.latest().first().to_entry();
         match change {
             Change::Added(_) => delta.added.push(latest),
             Change::Removed(_) => delta.removed.push(latest),
@@ -59,6 +50,13 @@ async fn delta(base: &View, view: &View, selection: &Selection, pager: &mut Page
 }
 
 impl Engine {
+    pub async fn look_up(&self, access: &Access, version: VersionRef, lookup: Lookup) -> Result<LookedUp> {
+        if lookup.keys.len() > MAX_LOOKUP_KEYS {
+            return Err(Error::refused(413, format!("A lookup takes at most {MAX_LOOKUP_KEYS} keys")));
+        }
+        Ok(self.open_version(access, version).await?.1.look_up(lookup).await?)
+    }
+
     pub async fn manifest(
         &self,
         access: &Access,

@@ -7,6 +7,7 @@ mod batch;
 mod diff;
 mod files;
 mod gzipped;
+mod lookup;
 mod nodes;
 mod offset;
 mod overlap;

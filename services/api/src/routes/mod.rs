@@ -69,6 +69,7 @@ pub fn on_collection() -> OpenApiRouter<Engine> {
         push::upload_deletes,
         push::list_uploads,
         push::commit,
+        records::look_up,
         takedowns::withhold_record,
     ]
 }

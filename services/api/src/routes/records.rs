@@ -3,11 +3,13 @@
 use axum::{Json, extract::State};
 use serde::Deserialize;
 use underlay_engine::Engine;
-use underlay_wire::{Diff, DiffQuery, History, Manifest, ManifestQuery, Record, RecordPage, RecordsQuery};
+use underlay_wire::{
+    Diff, DiffQuery, History, LookedUp, Lookup, Manifest, ManifestQuery, Record, RecordPage, RecordsQuery,
+};
 
 use crate::{
     error::Result,
-    extract::{At, Path, Query, Reader},
+    extract::{At, JsonBody, Path, Query, Reader},
 };
 
 #[derive(Deserialize)]
@@ -65,4 +67,14 @@ pub async fn manifest(
     Query(query): Query<ManifestQuery>,
 ) -> Result<Json<Manifest>> {
     Ok(Json(engine.manifest(&access, version, query).await?))
+}
+
+/// The manifest's entries for some keys
+#[utoipa::path(post, path = "/versions/{version}/lookup", request_body = Lookup, responses((status = 200, body = LookedUp)))]
+pub async fn look_up(
+    State(engine): State<Engine>,
+    At(access, version): At,
+    JsonBody(lookup): JsonBody<Lookup>,
+) -> Result<Json<LookedUp>> {
+    Ok(Json(engine.look_up(&access, version, lookup).await?))
 }

@@ -27,6 +27,7 @@ pub struct Traffic {
     pub refusal: Option<&'static str>,
     pub uploads: Vec<HeaderMap>,
     pub sessions: usize,
+    pub manifest_pages: usize,
     pub tokens_seen: usize,
 }
 
@@ -66,6 +67,7 @@ async fn relay(
         let mut traffic = traffic.lock();
         traffic.tokens_seen += usize::from(head.headers.contains_key("authorization"));
         traffic.sessions += usize::from(opens);
+        traffic.manifest_pages += usize::from(head.uri.path().ends_with("/manifest"));
         if head.uri.path().ends_with("/records") {
             if traffic.busy > 0 {
                 traffic.busy -= 1;
@@ -86,7 +88,7 @@ async fn relay(
         }
         traffic.plain
     };
-    if plain && head.uri.path().ends_with("/uploads") {
+    if plain && ["/uploads", "/lookup"].iter().any(|route| head.uri.path().ends_with(route)) {
         return StatusCode::BAD_REQUEST.into_response();
     }
     let answer = http.request(head.method, format!("{server}{}", head.uri)).headers(head.headers).body(body);

@@ -3,7 +3,10 @@
 use serde_json::json;
 use underlay_protocol::FileHash;
 
-use crate::publisher::{Publisher, Ran, records};
+use crate::{
+    proxy::{Traffic, interpose},
+    publisher::{Publisher, Ran, records},
+};
 
 #[test]
 fn two_rows_with_one_id_are_refused_with_both_places() {
@@ -149,4 +152,33 @@ fn files_are_found_by_content_and_stay_private() {
     publisher.write("in.ndjson", line("b").replacen('{', "{\"private\":false,", 1));
     publisher.run("push @c in.ndjson").expect(4, &["private file"]);
     assert_eq!(publisher.json("push @c in.ndjson --files scans --make-public")["sent"]["files"], 0);
+}
+
+#[test]
+fn a_small_update_decides_the_same_without_the_manifest() {
+    for plain in [false, true] {
+        let mut publisher = Publisher::new();
+        let all_private = marked(records(0..5, "x"), true).replace("\"T\"", "\"U\"");
+        publisher
+            .write("in.ndjson", records(10..5000, "x") + &marked(records(0..10, "x"), true) + &all_private);
+        publisher.json("push @c in.ndjson --public");
+        let traffic = interpose(&mut publisher, Traffic { plain, ..Traffic::default() });
+
+        // More keys than one lookup takes.
+        publisher.write("in.ndjson", records(10..1100, "x") + &records([3, 4999, 9999], "new"));
+        let input = &publisher.json("push @c in.ndjson")["input"];
+        assert_eq!([&input["added"], &input["updated"], &input["unchanged"]], [1, 2, 1090]);
+        assert_eq!(seen_by_anyone(&publisher), 4991);
+
+        publisher.write("in.ndjson", records([7777], "only new, among public records"));
+        assert_eq!(publisher.json("push @c in.ndjson")["changes"]["added"], 1);
+        publisher
+            .write("in.ndjson", records([7777], "only new, among private ones").replace("\"T\"", "\"U\""));
+        publisher.run("push @c in.ndjson").expect(4, &["--make-public"]);
+        publisher.write("in.ndjson", marked(records([4], "x"), false));
+        publisher.run("push @c in.ndjson").expect(4, &["--make-public"]);
+        publisher.write("in.ndjson", records([20, 20], "twice"));
+        publisher.run("push @c in.ndjson").expect(3, &["is also at"]);
+        assert_eq!(traffic.lock().manifest_pages > 0, plain);
+    }
 }

@@ -50,6 +50,7 @@ const ROUTES: &[(&str, &str, &str, Rank, u16)] = &[
     ("GET C/versions/{version}/diff", "?limit=1", "", Anonymous, 200),
     ("GET C/versions/{version}/manifest", "?limit=2", "", Anonymous, 200),
     ("GET C/versions/{version}/manifest", "?since=1.0.0", "", Anonymous, 200),
+    ("POST C/versions/{version}/lookup", "", r#"{"keys":[{"type":"Doc","id":"a"},{"type":"Doc","id":"b SECRET"},{"type":"SECRETS","id":"x"}]}"#, Stranger, 200),
     ("GET C/versions/{version}/files", "", "", Anonymous, 200),
     ("GET C/versions/{version}/pack", "", "", Anonymous, 200),
     ("GET C/versions/{version}/pack", "?base=1.0.0", "", Anonymous, 200),

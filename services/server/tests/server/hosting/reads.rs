@@ -17,8 +17,12 @@ async fn reads_agree_with_the_model(mode: Mode) {
     let site = mode.start_with(Settings::default(), DEEP).await;
     let states = publish(&site, 130, 3, 1).await;
     for (client, with_private) in [(site.public(), false), ((*site).clone(), true)] {
+        let everything = states[0].seen(true);
         let states: Vec<_> = states.iter().map(|state| state.seen(with_private)).collect();
         check_pages(&client, &states[0]).await;
+        let asker =
+            if with_private { client.clone() } else { site.caller("other", json!({ "role": "read" })).await };
+        check_lookup(&asker, &states[0], &everything).await;
         check_streams(&client, &states[0]).await;
         check_points(&client, &states).await;
         for (from, to) in [(0, 1), (0, 2), (2, 0), (1, 1)] {
@@ -44,6 +48,23 @@ async fn check_pages(client: &Client, state: &State) {
     let manifest = pages(client, &format!("{version}/manifest?limit=50")).await;
     assert_eq!(gather(&manifest, "/records"), state.all(&["hash", "private"]));
     assert_eq!(client.get(&version).await.expect(200)["recordCount"], all.len());
+}
+
+/// Asks for every third key of both sets, and for one that is in neither.
+async fn check_lookup(client: &Client, state: &State, everything: &State) {
+    let path = format!("{C}/versions/1.0.0/lookup");
+    let mut keys = Vec::from_iter(everything.all(&[]).into_iter().step_by(3));
+    keys.extend([json!({"type": "B", "id": "absent"}), json!({"type": "Vault", "id": ""})]);
+    let found = client.post(&path, json!({ "keys": keys })).await.expect(200);
+    let is_asked = |entry: &Value| keys.contains(&json!({"type": entry["type"], "id": entry["id"]}));
+    assert_eq!(
+        found["records"],
+        Value::from_iter(state.all(&["hash", "private"]).into_iter().filter(is_asked))
+    );
+    assert_eq!(found["publicCounts"]["B"], state.seen(false).0.keys().filter(|key| key.0 == "B").count());
+    assert_eq!(found["publicCounts"].get("Vault"), None);
+    let many = vec![&keys[0]; 1001];
+    client.post(&path, json!({ "keys": many })).await.refused(413, "at most 1000 keys");
 }
 
 async fn check_streams(client: &Client, state: &State) {
