@@ -1,9 +1,6 @@
 //! The chart: panels of horizontal bars, each panel on a linear scale of its own.
 
-use super::{
-    format::{count, figure, time},
-    targets::UNTUNED_G,
-};
+use super::format::{count, figure, time};
 use crate::suite::{
     axes::{Case, Operation, Shape, Via},
     plan::MILLION,
@@ -48,7 +45,7 @@ fn shapes(results: &Results) -> Panel {
         ))
     });
     Panel {
-        title: format!("Server CPU for a first push, against gzip -6 (the target is {UNTUNED_G} G)"),
+        title: "Server CPU for a first push, against gzip -6".into(),
         bars: bars.chain([("gzip -6".into(), 1.0, OTHERS)]).collect(),
         show: |cpu| figure(cpu) + " G",
     }

@@ -75,7 +75,7 @@ impl Output {
     }
 
     pub fn report_run(&self, new: &Results) -> Result<()> {
-        ensure!(!new.0.is_empty(), "no chosen interface has any chosen operation");
+        ensure!(!new.0.is_empty(), "the flags leave nothing to measure");
         print!("{}", tables::everything(new));
         self.publish(new, &["targets", "storage"])
     }

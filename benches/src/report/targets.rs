@@ -7,7 +7,7 @@ use crate::suite::{
     results::{Results, Row},
 };
 
-pub const UNTUNED_G: f64 = 1.5;
+const UNTUNED_G: f64 = 1.5;
 /// For each standard corpus: G for a first push, G for the update, and megabytes stored.
 const STANDARD: [(f64, f64, f64); 2] = [(0.75, 0.25, 100.0), (0.5, 0.08, 103.0)];
 

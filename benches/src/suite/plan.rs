@@ -17,12 +17,14 @@ pub const MEMORY: [(Shape, u64); 2] = [(Shape::Small, 5_500_000), (Shape::Large,
 #[derive(Args)]
 #[command(next_help_heading = "The suite")]
 pub struct Selection {
-    /// Numbers of records: multiples of 1,000, from 10,000
-    #[arg(long, value_delimiter = ',', default_value = "10000", value_parser = size)]
+    /// Numbers of records: multiples of 1,000, from 10,000 [default for `suite`: 10000]
+    #[arg(long, value_delimiter = ',', value_parser = size)]
     sizes: Vec<u64>,
-    #[arg(long, value_delimiter = ',', default_value = "small")]
+    /// [default for `suite`: small]
+    #[arg(long, value_delimiter = ',')]
     shapes: Vec<Shape>,
-    #[arg(long, value_delimiter = ',', default_value = "embedded")]
+    /// [default for `suite`: embedded]
+    #[arg(long, value_delimiter = ',')]
     modes: Vec<Mode>,
     /// Interfaces and peers [default: all]
     #[arg(long, value_delimiter = ',')]
@@ -43,31 +45,40 @@ fn size(text: &str) -> Result<u64, &'static str> {
     text.parse().ok().filter(is_usable).ok_or("not a multiple of 1000 that is at least 10000")
 }
 
-fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
-    if chosen.is_empty() { T::value_variants() } else { chosen }
+fn or<'a, T>(chosen: &'a [T], default: &'a [T]) -> &'a [T] {
+    if chosen.is_empty() { default } else { chosen }
+}
+
+fn allows<T: PartialEq>(chosen: &[T], value: T) -> bool {
+    chosen.is_empty() || chosen.contains(&value)
 }
 
 impl Selection {
     pub fn plan(&self) -> Plan {
         let mut plan = Plan::new();
-        for (&shape, &size) in
-            self.shapes.iter().flat_map(|shape| self.sizes.iter().map(move |size| (shape, size)))
-        {
-            for &mode in &self.modes {
-                for &via in or_all(&self.via).iter().filter(|via| mode == Mode::Embedded || !via.is_peer()) {
-                    plan.insert(Case { shape, size, mode, via }, or_all(&self.operations).to_vec());
+        for &shape in or(&self.shapes, &[Shape::Small]) {
+            for &size in or(&self.sizes, &[FEW]) {
+                for &mode in or(&self.modes, &[Mode::Embedded]) {
+                    let vias =
+                        Via::value_variants().iter().filter(|via| mode == Mode::Embedded || !via.is_peer());
+                    plan.extend(
+                        vias.map(|&via| {
+                            (Case { shape, size, mode, via }, Operation::value_variants().to_vec())
+                        }),
+                    );
                 }
             }
         }
         plan
     }
 
-    /// Drops what `--via` and `--operations` leave out.
+    /// Drops what the flags leave out, and what an interface does not have.
     pub fn narrow(&self, plan: &mut Plan) {
-        plan.retain(|case, operations| {
-            operations
-                .retain(|&one| or_all(&self.operations).contains(&one) && case.via.offers(one, case.shape));
-            or_all(&self.via).contains(&case.via) && !operations.is_empty()
+        plan.retain(|&Case { shape, size, mode, via }, operations| {
+            operations.retain(|&one| allows(&self.operations, one) && via.offers(one, shape));
+            let is_chosen =
+                allows(&self.shapes, shape) && allows(&self.sizes, size) && allows(&self.modes, mode);
+            is_chosen && allows(&self.via, via) && !operations.is_empty()
         });
     }
 }
