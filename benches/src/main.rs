@@ -23,10 +23,6 @@ enum Scenario {
     Suite,
     /// Print the tables of all saved results, measuring nothing
     Report,
-    /// Server CPU and stored bytes for a first push and a scattered update, against gzip
-    Push,
-    /// Peak memory for 5,500,000 small records, and for 60 KB ones
-    Memory,
     /// 5,500,000 records through two APIs and two workers on PostgreSQL and MinIO
     Cluster,
     /// One one-core worker against two
@@ -95,9 +91,7 @@ async fn main() -> Result<()> {
             Scenario::Targets => suite::run(&bench, suite::plan::for_targets()).await?,
             Scenario::Suite => suite::run(&bench, bench.selection.plan()).await?,
             Scenario::Report => bench.output.report()?,
-            Scenario::Push => scenarios::embedded::push(&bench).await?,
             Scenario::Copies => scenarios::copies::copies(&bench).await?,
-            Scenario::Memory => scenarios::embedded::memory(&bench).await?,
             Scenario::Cluster => scenarios::scaled::cluster(&bench).await?,
             Scenario::Workers => scenarios::scaled::workers(&bench).await?,
             Scenario::Latency => scenarios::scaled::latency(&bench).await?,

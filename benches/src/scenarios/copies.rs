@@ -4,10 +4,11 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::{embedded::Embedded, table};
+use super::table;
 use crate::{
     Bench,
-    process::{TOKEN, Usage, measure},
+    process::{Process, TOKEN, Usage, measure},
+    push::{Collection, LARGE_BATCHES},
 };
 
 pub async fn copies(bench: &Bench) -> Result<()> {
@@ -17,9 +18,12 @@ pub async fn copies(bench: &Bench) -> Result<()> {
     );
     for (shape, count) in [("small", 1_000_000), ("works", 300_000)] {
         let corpus = bench.corpus(shape, &count.to_string())?;
-        let (g, host, clone) = (corpus.gzip_cpu()?, Embedded::start(bench).await?, bench.tempdir()?);
+        let (g, data, clone) = (corpus.gzip_cpu()?, bench.tempdir()?, bench.tempdir()?);
+        let host = Process::start(Command::new(bench.binary()).arg("serve").arg("--data").arg(data.path()))?;
+        let collection = Collection::create(&[&host.origin], "data").await?;
+        let push = async |corpus| collection.stage(&corpus, LARGE_BATCHES).await?.commit().await;
         let run = |name: &str, arguments: &[&str]| {
-            let before = host.server.cpu()?;
+            let before = host.cpu()?;
             let Usage { cpu, seconds, peak_mb, answer } = measure(
                 Command::new(bench.binary())
                     .args(arguments)
@@ -28,7 +32,7 @@ pub async fn copies(bench: &Bench) -> Result<()> {
                     .env("UNDERLAY_TOKEN", TOKEN),
             )?;
             let [client, server] =
-                [cpu, host.server.cpu()? - before].map(|cpu| format!("{:.3} G ({cpu:.2} s)", cpu / g));
+                [cpu, host.cpu()? - before].map(|cpu| format!("{:.3} G ({cpu:.2} s)", cpu / g));
             let received = answer["receivedBytes"]
                 .as_f64()
                 .map(|bytes| format!("{:.2} MB", bytes / 1e6))
@@ -38,11 +42,11 @@ pub async fn copies(bench: &Bench) -> Result<()> {
             );
             anyhow::Ok(answer)
         };
-        host.push(&corpus).await?;
-        run("`clone`", &["clone", &format!("{}/bench/data", host.server.origin)])?;
+        push(corpus).await?;
+        run("`clone`", &["clone", &format!("{}/bench/data", host.origin)])?;
         let verified = run("`verify`", &["verify"])?;
         ensure!(verified["collections"][0]["head"]["records"] == count, "the clone is not whole: {verified}");
-        host.push(&bench.corpus(shape, &format!("{count} --every {count} --revision 1"))?).await?;
+        push(bench.corpus(shape, &format!("{count} --every {count} --revision 1"))?).await?;
         ensure!(run("`pull`, one record", &["pull"])?["newVersions"] == 1, "the pull brought no version");
     }
     Ok(())

@@ -1,7 +1,6 @@
 //! What is measured. Each scenario prints a Markdown table.
 
 pub mod copies;
-pub mod embedded;
 pub mod load;
 pub mod pages;
 pub mod scaled;
