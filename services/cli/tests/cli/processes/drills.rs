@@ -16,10 +16,10 @@ use super::{
 use crate::publisher::{Ran, records};
 
 /// A folder to run commands in.
-struct Desk(TempDir);
+pub(super) struct Desk(pub TempDir);
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let desk = Self(TempDir::new().unwrap());
         let file = json!({ "$file": format!("sha256:{}", FileHash::of(b"photo")) });
         let special = [
@@ -50,7 +50,7 @@ impl Desk {
         tokio::task::spawn_blocking(move || Ran::of(&mut command)).await.unwrap()
     }
 
-    async fn json(&self, server: &Process, line: &str) -> Value {
+    pub async fn json(&self, server: &Process, line: &str) -> Value {
         serde_json::from_str(&self.run(server, &format!("{line} --json"), &[]).await.expect(0, &[]).out)
             .unwrap()
     }

@@ -10,6 +10,7 @@ mod embedded;
 mod failover;
 mod lifecycle;
 mod process;
+mod releases;
 mod steering;
 mod telemetry;
 mod workload;
