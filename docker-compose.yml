@@ -10,8 +10,9 @@ x-underlay: &underlay
   image: ${UNDERLAY_IMAGE:-underlay:local}
   pull_policy: never
   read_only: true
-  # For commands run with `docker compose exec`. The servers write nothing there.
-  tmpfs: [/tmp]
+  # The servers write to neither. /tmp is for commands run with `docker compose exec`, and /data covers the image's
+  # volume, or every container would leave an empty one behind.
+  tmpfs: [/tmp, /data]
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
   # Any other setting.
