@@ -15,8 +15,8 @@ x-underlay: &underlay
   tmpfs: [/tmp, /data]
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
-  # Any other setting.
-  env_file: [{path: .env, required: false}]
+  # Any other setting. The smoke test names another file.
+  env_file: [{path: "${SETTINGS_FILE:-.env}", required: false}]
   environment:
     <<: *store-keys
     AWS_ENDPOINT_URL: http://seaweedfs:8333
