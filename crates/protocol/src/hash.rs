@@ -33,7 +33,9 @@ macro_rules! digest {
 
             /// The 64 digits, without any prefix.
             pub fn hex(&self) -> const_hex::Buffer<32> {
-                const_hex::Buffer::new().const_format(&self.0)
+                let mut digits = const_hex::Buffer::new();
+                digits.format(&self.0);
+                digits
             }
         }
 

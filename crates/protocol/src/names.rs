@@ -6,10 +6,12 @@ use crate::{ParseError, text_type, uuid_type};
 
 pub const MAX_ID_BYTES: usize = 1024;
 
+#[inline]
 pub(crate) fn is_record_id(id: &str) -> bool {
     (1..=MAX_ID_BYTES).contains(&id.len())
 }
 
+#[inline]
 pub(crate) fn is_type_slug(slug: &str) -> bool {
     (1..=128).contains(&slug.len())
         && !slug.starts_with('.')

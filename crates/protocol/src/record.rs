@@ -32,7 +32,7 @@ struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    #[inline]
+    #[inline(always)]
     fn of(line: Value<'a>) -> Result<Self, InputError> {
         if line.kind() != Kind::Object {
             return Err(InputError::new(Code::BadEnvelope, "the line must be a JSON object"));
@@ -50,7 +50,7 @@ impl<'a> Envelope<'a> {
         Ok(envelope)
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&self) -> Result<Key<'a>, InputError> {
         let Some(id) = self.id.and_then(Value::as_str).filter(|id| is_record_id(id)) else {
             return Err(InputError::new(Code::BadId, "\"id\" must be a string of 1 to 1,024 bytes"));
@@ -72,11 +72,12 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[inline(always)]
     pub fn parse(tape: &'a mut Tape, line: &'a [u8], rules: Rules) -> Result<Self, InputError> {
         Self::of(tape.parse(line, rules)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(line: Value<'a>) -> Result<Self, InputError> {
         let envelope = Envelope::of(line)?;
         let key = envelope.key()?;

@@ -1,33 +1,9 @@
-//! RFC 8785: the order of members, and the one spelling of each string and number.
-
-use std::cmp::Ordering;
+//! RFC 8785: the one spelling of each value.
 
 use serde::Serialize;
 
-use super::{Kind, Rules, Tape, Value, strings::next_special};
+use super::{Kind, Rules, Tape, Value, search::next_special};
 use crate::InputError;
-
-/// UTF-8 sorts as UTF-16 does, once the lead bytes of U+E000–U+FFFF are moved past those of the other planes.
-#[inline]
-fn utf16_rank(byte: u8) -> u8 {
-    if matches!(byte, 0xEE | 0xEF) { byte + 8 } else { byte }
-}
-
-pub(super) fn compare_names(a: &str, b: &str) -> Ordering {
-    a.bytes().map(utf16_rank).cmp(b.bytes().map(utf16_rank))
-}
-
-/// A number that orders names by their first eight bytes. The name is the first `len` bytes of `text`.
-#[inline(always)]
-pub(super) fn name_prefix(text: &[u8], len: usize) -> u64 {
-    if let Some(chunk) = text.first_chunk::<8>() {
-        let word = u64::from_be_bytes(*chunk) & !u64::MAX.unbounded_shr(8 * len.min(8) as u32);
-        if word & 0x8080_8080_8080_8080 == 0 {
-            return word;
-        }
-    }
-    u64::from_be_bytes(std::array::from_fn(|index| if index < len { utf16_rank(text[index]) } else { 0 }))
-}
 
 /// Appends `string` as a canonical JSON string.
 #[inline]
@@ -60,7 +36,7 @@ impl Value<'_> {
     /// Appends this value's canonical form.
     #[inline(always)]
     pub fn write_canonical(self, out: &mut String) {
-        if self.node().verbatim { out.push_str(self.source()) } else { self.respell(out) }
+        if self.is_verbatim() { out.push_str(self.source()) } else { self.respell(out) }
     }
 
     pub fn to_canonical(self) -> String {
@@ -84,9 +60,13 @@ impl Value<'_> {
                 if std::mem::replace(&mut any, true) {
                     out.push(',');
                 }
-                name.write_canonical(out);
-                out.push(':');
-                value.write_canonical(out);
+                if let Some(member) = name.source_through(value) {
+                    out.push_str(member);
+                } else {
+                    name.write_canonical(out);
+                    out.push(':');
+                    value.write_canonical(out);
+                }
             }
         }
         out.push('}');

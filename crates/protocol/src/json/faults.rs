@@ -8,7 +8,8 @@ use std::collections::HashSet;
 use super::{
     Rules,
     scan::is_unsafe_integer,
-    strings::{BadEscape, next_special, read_escape},
+    search::next_special,
+    strings::{BadEscape, read_escape},
 };
 use crate::{Code, InputError};
 

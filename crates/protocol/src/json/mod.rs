@@ -2,10 +2,12 @@
 
 mod canonical;
 mod faults;
+mod order;
 mod scan;
+mod search;
 mod strings;
 mod tape;
 
 pub use canonical::{canonicalize, to_canonical, write_string};
-pub(crate) use strings::next_special;
+pub(crate) use search::next_special;
 pub use tape::{Items, Kind, Members, Rules, Tape, Value};

@@ -3,16 +3,21 @@
 //! It only has to refuse a bad text: `faults` then decides which rule the refusal names.
 
 use super::{
-    canonical::{compare_names, name_prefix},
-    strings::{next_special, read_escape},
-    tape::{Kind, Node, Pending, Rules, Tape},
+    order::{Pending, put_in_order},
+    search::{next_non_digit, next_special},
+    strings::read_escape,
+    tape::{Kind, Node, Rules, Tape},
 };
 use crate::{Code, InputError, record::MAX_RECORD_BYTES};
 
 /// Every value takes two bytes or more of a canonical record, so no acceptable record has this many.
 const MAX_NODES: usize = MAX_RECORD_BYTES / 2 + 4096;
+const _: () = assert!(MAX_NODES < Pending::MAX_NODES);
+/// Offsets are 32 bits, and the tape holds a string with escapes twice.
+const MAX_TEXT_BYTES: usize = u32::MAX as usize / 2;
 
 /// Whether an integer literal's digits are beyond 2^53 − 1.
+#[inline]
 pub(super) fn is_unsafe_integer(digits: &[u8]) -> bool {
     const LIMIT: &[u8] = b"9007199254740991";
     digits.len() >= LIMIT.len() && {
@@ -34,57 +39,142 @@ enum Stop {
     Escape,
     Control,
     Overflow,
-    TooLarge,
+    /// The tape has no room for another node.
+    Full,
     /// One of the faults that `faults` describes.
     Ranked,
 }
 
-pub(super) struct Scanner<'a> {
-    tape: &'a mut Tape,
+impl Stop {
+    #[cold]
+    fn explain(self, text: &str, at: usize) -> InputError {
+        let what = match self {
+            Self::Full => {
+                return InputError::new(
+                    Code::RecordTooLarge,
+                    format!("the text holds over {MAX_NODES} values"),
+                );
+            }
+            _ if at >= text.len() => "the text ends too early",
+            Self::Value => "expected a JSON value",
+            Self::Name => "expected a member name in double quotes",
+            Self::Colon => "expected ':'",
+            Self::ArrayEnd => "expected ',' or ']'",
+            Self::ObjectEnd => "expected ',' or '}'",
+            Self::Digit => "expected a digit",
+            Self::Trailing => "more text follows the value",
+            Self::Escape => "unknown escape",
+            Self::Control => "a control character in a string must be escaped",
+            Self::Overflow => "the number is too large for binary64",
+            Self::Ranked => "not valid JSON",
+        };
+        InputError::at(Code::Syntax, at, what)
+    }
+}
+
+/// Fills `tape` from `text`.
+pub(super) fn scan(tape: &mut Tape, text: &str, rules: Rules) -> Result<(), InputError> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(InputError::new(
+            Code::RecordTooLarge,
+            format!("the text is over {MAX_TEXT_BYTES} bytes"),
+        ));
+    }
+    loop {
+        let mut scanner = Scanner::new(tape, text, rules);
+        let (scanned, at) = (scanner.document(), scanner.at);
+        tape.mentions_file = scanner.mentions_file;
+        match scanned {
+            Ok(()) => return Ok(()),
+            // Starting again, at most once, spares the scanner vectors that can move.
+            Err(Stop::Full) if tape.nodes.len() < MAX_NODES => {
+                // One of these comes before every node but the first.
+                let enough =
+                    1 + text.bytes().filter(|byte| matches!(byte, b'{' | b'[' | b',' | b':')).count();
+                tape.make_room(enough.max(2 * tape.nodes.len()).min(MAX_NODES));
+            }
+            Err(stop) => return Err(stop.explain(text, at)),
+        }
+    }
+}
+
+/// Every method is inlined into one loop, and none of this is lent out, so that it can live in registers.
+struct Scanner<'a> {
     text: &'a str,
     at: usize,
     rules: Rules,
-    /// Counts departures from canonical form. A container is verbatim if this stood still across it.
-    departures: usize,
+    copy: &'a mut String,
+    nodes: &'a mut [Node],
+    node_count: usize,
+    children: &'a mut [u32],
+    child_count: usize,
+    pending: &'a mut [Pending],
+    pending_count: usize,
+    /// The innermost open container's node, the byte that will close it, and how many are open.
+    open: usize,
+    closer: u8,
+    depth: usize,
+    /// Whether that container is in canonical form so far.
+    verbatim: bool,
+    mentions_file: bool,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(tape: &'a mut Tape, text: &'a str, rules: Rules) -> Self {
-        Self { tape, text, at: 0, rules, departures: 0 }
-    }
-
-    pub fn run(mut self) -> Result<(), InputError> {
-        let what = match self.document() {
-            Ok(()) => return Ok(()),
-            Err(Stop::TooLarge) => {
-                return Err(InputError::new(
-                    Code::RecordTooLarge,
-                    format!("the text holds over {MAX_NODES} values"),
-                ));
-            }
-            Err(_) if self.at >= self.text.len() => "the text ends too early",
-            Err(Stop::Value) => "expected a JSON value",
-            Err(Stop::Name) => "expected a member name in double quotes",
-            Err(Stop::Colon) => "expected ':'",
-            Err(Stop::ArrayEnd) => "expected ',' or ']'",
-            Err(Stop::ObjectEnd) => "expected ',' or '}'",
-            Err(Stop::Digit) => "expected a digit",
-            Err(Stop::Trailing) => "more text follows the value",
-            Err(Stop::Escape) => "unknown escape",
-            Err(Stop::Control) => "a control character in a string must be escaped",
-            Err(Stop::Overflow) => "the number is too large for binary64",
-            Err(Stop::Ranked) => "not valid JSON",
-        };
-        Err(InputError::at(Code::Syntax, self.at, what))
-    }
-
-    fn document(&mut self) -> Result<(), Stop> {
-        if u32::try_from(self.text.len()).is_err() {
-            return Err(Stop::TooLarge);
+    #[inline(always)]
+    fn new(tape: &'a mut Tape, text: &'a str, rules: Rules) -> Self {
+        let Tape { text: copy, nodes, children, pending, .. } = tape;
+        copy.clear();
+        copy.push_str(text);
+        Self {
+            text,
+            at: 0,
+            rules,
+            copy,
+            nodes,
+            node_count: 0,
+            children,
+            child_count: 0,
+            pending,
+            pending_count: 0,
+            open: 0,
+            closer: 0,
+            depth: 0,
+            verbatim: true,
+            mentions_file: false,
         }
-        self.value(0)?;
-        self.token();
-        if self.at == self.text.len() { Ok(()) } else { Err(Stop::Trailing) }
+    }
+
+    #[inline(always)]
+    fn document(&mut self) -> Result<(), Stop> {
+        loop {
+            let mut has_ended = true;
+            match self.token() {
+                b'"' => self.string::<false>()?,
+                b'-' | b'0'..=b'9' => self.number()?,
+                opener @ (b'{' | b'[') => {
+                    self.enter(if opener == b'{' { Kind::Object } else { Kind::Array })?;
+                    has_ended = self.token() == self.closer;
+                }
+                b't' => self.word("true", Kind::Bool)?,
+                b'f' => self.word("false", Kind::Bool)?,
+                b'n' => self.word("null", Kind::Null)?,
+                _ => return Err(Stop::Value),
+            }
+            while has_ended {
+                match self.token() {
+                    _ if self.depth == 0 && self.at == self.text.len() => return Ok(()),
+                    _ if self.depth == 0 => return Err(Stop::Trailing),
+                    b',' => (self.at, has_ended) = (self.at + 1, false),
+                    byte if byte == self.closer => self.leave()?,
+                    _ => return Err(if self.closer == b'}' { Stop::ObjectEnd } else { Stop::ArrayEnd }),
+                }
+            }
+            if self.closer == b'}' {
+                self.name()?;
+            } else {
+                self.pend(Pending::item(self.node_count));
+            }
+        }
     }
 
     /// The byte at the cursor; zero past the end.
@@ -96,34 +186,29 @@ impl<'a> Scanner<'a> {
     /// Skips whitespace, then peeks.
     #[inline(always)]
     fn token(&mut self) -> u8 {
-        loop {
-            let byte = self.peek();
-            if byte > b' ' || !matches!(byte, b' ' | b'\t' | b'\n' | b'\r') {
-                return byte;
+        match self.peek() {
+            byte if byte > b' ' => byte,
+            // Only whitespace passes from here, or the end of the text, which is outside every container.
+            _ => {
+                (self.at, self.verbatim) = (skip_whitespace(self.text.as_bytes(), self.at), false);
+                self.peek()
             }
-            self.at += 1;
-            self.departures += 1;
         }
     }
 
     #[inline(always)]
-    fn push(&mut self, kind: Kind, verbatim: bool, start: usize, end: usize) {
-        self.departures += usize::from(!verbatim);
-        self.tape.nodes.push(Node { kind, verbatim, start: start as u32, end: end as u32, first: 0, len: 0 });
+    fn push(&mut self, kind: Kind, verbatim: bool, start: usize, end: usize) -> Result<(), Stop> {
+        let node = Node { kind, verbatim, start: start as u32, end: end as u32, first: 0, len: 0 };
+        *self.nodes.get_mut(self.node_count).ok_or(Stop::Full)? = node;
+        self.node_count += 1;
+        self.verbatim &= verbatim;
+        Ok(())
     }
 
     #[inline(always)]
-    fn value(&mut self, depth: usize) -> Result<(), Stop> {
-        match self.token() {
-            b'"' => self.string(),
-            b'{' => self.container::<true>(depth + 1),
-            b'[' => self.container::<false>(depth + 1),
-            b'-' | b'0'..=b'9' => self.number(),
-            b't' => self.word("true", Kind::Bool),
-            b'f' => self.word("false", Kind::Bool),
-            b'n' => self.word("null", Kind::Null),
-            _ => Err(Stop::Value),
-        }
+    fn pend(&mut self, child: Pending) {
+        self.pending[self.pending_count] = child;
+        self.pending_count += 1;
     }
 
     #[inline(always)]
@@ -131,52 +216,49 @@ impl<'a> Scanner<'a> {
         if !self.text.as_bytes()[self.at..].starts_with(word.as_bytes()) {
             return Err(Stop::Value);
         }
-        self.push(kind, true, self.at, self.at + word.len());
         self.at += word.len();
-        Ok(())
+        self.push(kind, true, self.at - word.len(), self.at)
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Result<(), Stop> {
-        let start = self.at;
-        self.at = next_special(self.text.as_bytes(), start + 1);
-        if self.peek() != b'"' {
-            return self.escaped_string(start + 1);
+    fn string<const NAME: bool>(&mut self) -> Result<(), Stop> {
+        let (bytes, start) = (self.text.as_bytes(), self.at);
+        self.at = next_special(bytes, start + 1);
+        if self.peek() == b'"' {
+            self.at += 1;
+            if NAME {
+                self.pend_member(Pending::member(self.node_count, &bytes[start + 1..], self.at - start - 2));
+            }
+            return self.push(Kind::String, true, start, self.at);
         }
+        let from = self.copy.len();
+        let (at, unescaped) = unescape(self.text, start, self.at, self.copy);
+        self.at = at;
+        unescaped?;
         self.at += 1;
-        self.push(Kind::String, true, start, self.at);
-        Ok(())
+        let quoted = &self.copy.as_bytes()[from..];
+        if NAME {
+            self.pend_member(Pending::member(self.node_count, &quoted[1..], quoted.len() - 2));
+        }
+        self.push(Kind::String, false, from, self.copy.len())
     }
 
-    fn escaped_string(&mut self, mut plain: usize) -> Result<(), Stop> {
-        let start = self.tape.unescaped.len();
-        loop {
-            self.tape.unescaped.push_str(&self.text[plain..self.at]);
-            match self.peek() {
-                b'"' => break,
-                b'\\' => {
-                    let (character, length) =
-                        read_escape(&self.text.as_bytes()[self.at..]).map_err(|_| Stop::Escape)?;
-                    self.tape.unescaped.push(character);
-                    plain = self.at + length;
-                    self.at = next_special(self.text.as_bytes(), plain);
-                }
-                _ => return Err(Stop::Control),
-            }
+    #[inline(always)]
+    fn pend_member(&mut self, member: Pending) {
+        if member.may_be_file() {
+            self.mentions_file = true;
         }
-        self.at += 1;
-        self.push(Kind::String, false, start, self.tape.unescaped.len());
-        Ok(())
+        self.pend(member);
     }
 
     #[inline(always)]
     fn digits(&mut self) -> Result<&'a [u8], Stop> {
-        let rest = &self.text.as_bytes()[self.at..];
-        let count = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        if count == 0 { Err(Stop::Digit) } else { Ok(&rest[..count]) }
+        let (bytes, start) = (self.text.as_bytes(), self.at);
+        self.at = next_non_digit(bytes, start);
+        if self.at == start { Err(Stop::Digit) } else { Ok(&bytes[start..self.at]) }
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Result<(), Stop> {
         let start = self.at;
         let negative = self.peek() == b'-';
@@ -218,88 +300,89 @@ impl<'a> Scanner<'a> {
             self.at = start;
             return Err(Stop::Overflow);
         }
-        self.push(Kind::Number, verbatim, start, self.at);
-        Ok(())
+        self.push(Kind::Number, verbatim, start, self.at)
     }
 
-    fn container<const OBJECT: bool>(&mut self, depth: usize) -> Result<(), Stop> {
-        if depth > self.rules.max_depth() {
-            return Err(Stop::Ranked);
-        }
-        let (kind, close) = if OBJECT { (Kind::Object, b'}') } else { (Kind::Array, b']') };
-        let (index, mark, departures) = (self.tape.nodes.len(), self.tape.pending.len(), self.departures);
-        self.push(kind, true, self.at, 0);
-        self.at += 1;
-        if self.token() != close {
-            loop {
-                let node = self.tape.nodes.len();
-                if node > MAX_NODES {
-                    return Err(Stop::TooLarge);
-                }
-                let prefix = if OBJECT { self.name()? } else { 0 };
-                self.value(depth)?;
-                self.tape.pending.push(Pending { prefix, node: node as u32 });
-                match self.token() {
-                    b',' => self.at += 1,
-                    byte if byte == close => break,
-                    _ => return Err(if OBJECT { Stop::ObjectEnd } else { Stop::ArrayEnd }),
-                }
-            }
-        }
-        if OBJECT {
-            self.sort_members(mark)?;
-        }
-        self.at += 1;
-        let Tape { nodes, children, pending, .. } = &mut *self.tape;
-        let node = &mut nodes[index];
-        node.verbatim = departures == self.departures;
-        node.end = self.at as u32;
-        node.first = children.len() as u32;
-        node.len = (pending.len() - mark) as u32;
-        children.extend(pending[mark..].iter().map(|child| child.node));
-        pending.truncate(mark);
-        Ok(())
-    }
-
-    /// Reads a member's name and colon, and returns the name's sort prefix.
+    /// Reads a member's name and colon.
     #[inline(always)]
-    fn name(&mut self) -> Result<u64, Stop> {
+    fn name(&mut self) -> Result<(), Stop> {
         if self.token() != b'"' {
             return Err(Stop::Name);
         }
-        let start = self.at + 1;
-        self.string()?;
-        let node = self.tape.nodes.len() - 1;
-        let prefix = if self.tape.nodes[node].verbatim {
-            name_prefix(&self.text.as_bytes()[start..], self.at - 1 - start)
-        } else {
-            let name = self.tape.string(self.text, node as u32);
-            name_prefix(name.as_bytes(), name.len())
-        };
-        self.tape.mentions_file |= prefix == u64::from_be_bytes(*b"$file\0\0\0");
+        self.string::<true>()?;
         if self.token() != b':' {
             return Err(Stop::Colon);
         }
         self.at += 1;
-        Ok(prefix)
+        Ok(())
     }
 
-    /// Puts the members from `mark` on in canonical order, which also brings duplicates together.
-    fn sort_members(&mut self, mark: usize) -> Result<(), Stop> {
-        if self.tape.pending[mark..].is_sorted_by(|a, b| a.prefix < b.prefix) {
-            return Ok(());
+    #[inline(always)]
+    fn move_into(&mut self, node: usize, kind: Kind) {
+        (self.open, self.closer) = (node, if kind == Kind::Object { b'}' } else { b']' });
+    }
+
+    /// Until `leave`, a container's node holds what has to be known then, so there is no other stack.
+    #[inline(always)]
+    fn enter(&mut self, kind: Kind) -> Result<(), Stop> {
+        if self.depth == self.rules.max_depth() {
+            return Err(Stop::Ranked);
         }
-        let mut pending = std::mem::take(&mut self.tape.pending);
-        let members = &mut pending[mark..];
-        let name = |member: &Pending| self.tape.string(self.text, member.node);
-        members.sort_unstable_by_key(|member| member.prefix);
-        let mut distinct = true;
-        for tied in members.chunk_by_mut(|a, b| a.prefix == b.prefix).filter(|tied| tied.len() > 1) {
-            tied.sort_unstable_by(|a, b| compare_names(name(a), name(b)));
-            distinct &= tied.windows(2).all(|pair| name(&pair[0]) != name(&pair[1]));
+        self.push(kind, self.verbatim, self.at, 0)?;
+        let node = &mut self.nodes[self.node_count - 1];
+        (node.first, node.len, self.verbatim) = (self.open as u32, self.pending_count as u32, true);
+        self.move_into(self.node_count - 1, kind);
+        (self.at, self.depth) = (self.at + 1, self.depth + 1);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn leave(&mut self) -> Result<(), Stop> {
+        let Node { kind, verbatim: outer_verbatim, start, first: parent, len: mark, .. } =
+            self.nodes[self.open];
+        let children = &mut self.pending[mark as usize..self.pending_count];
+        let is_in_order =
+            kind == Kind::Array || put_in_order(children, self.nodes, self.copy).map_err(|_| Stop::Ranked)?;
+        let places = self.children[self.child_count..].iter_mut();
+        places.zip(&*children).for_each(|(place, child)| *place = child.node());
+        self.at += 1;
+        let (verbatim, first, len) =
+            (self.verbatim && is_in_order, self.child_count as u32, children.len() as u32);
+        self.nodes[self.open] = Node { kind, verbatim, start, end: self.at as u32, first, len };
+        (self.child_count, self.verbatim) = (self.child_count + children.len(), outer_verbatim && verbatim);
+        (self.pending_count, self.depth) = (mark as usize, self.depth - 1);
+        self.move_into(parent as usize, self.nodes[parent as usize].kind);
+        Ok(())
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn skip_whitespace(bytes: &[u8], at: usize) -> usize {
+    at + bytes[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b'\r')).count()
+}
+
+/// Appends, in quotes, the content of the string that opens at `plain` and has its first special byte at `at`.
+/// Returns where the string closes, or where its fault is.
+#[cold]
+#[inline(never)]
+fn unescape(text: &str, mut plain: usize, mut at: usize, out: &mut String) -> (usize, Result<(), Stop>) {
+    loop {
+        out.push_str(&text[plain..at]);
+        match text.as_bytes().get(at) {
+            Some(b'"') => {
+                out.push('"');
+                return (at, Ok(()));
+            }
+            Some(b'\\') => {
+                let Ok((character, length)) = read_escape(&text.as_bytes()[at..]) else {
+                    return (at, Err(Stop::Escape));
+                };
+                out.push(character);
+                plain = at + length;
+                at = next_special(text.as_bytes(), plain);
+            }
+            _ => return (at, Err(Stop::Control)),
         }
-        self.departures += usize::from(!members.is_sorted_by_key(|member| member.node));
-        self.tape.pending = pending;
-        if distinct { Ok(()) } else { Err(Stop::Ranked) }
     }
 }

@@ -1,23 +1,4 @@
-//! The insides of string literals: finding their special bytes and reading their escapes.
-
-/// The offset of the first quote, backslash or control character at or after `from`, or the length.
-#[inline(always)]
-pub(crate) fn next_special(bytes: &[u8], from: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let mut at = from;
-    while let Some(chunk) = bytes[at..].first_chunk::<8>() {
-        let word = u64::from_le_bytes(*chunk);
-        // Flipping bit 1 moves the quote (0x22) to 0x20, just above the control characters.
-        let low = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
-        let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
-        let hits = (low | backslash) & !word & (ONES * 0x80);
-        if hits != 0 {
-            return at + hits.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-    at + bytes[at..].iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
-}
+//! Reading the escapes in string literals.
 
 pub(super) enum BadEscape {
     /// A backslash before a character that JSON gives no meaning.

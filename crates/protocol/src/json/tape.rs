@@ -1,6 +1,10 @@
 //! A parsed text as a flat, reusable list of nodes, and the view that reads it.
 
-use super::{faults, scan::Scanner};
+use super::{
+    faults,
+    order::{Pending, compare_names},
+    scan::scan,
+};
 use crate::{Code, InputError};
 
 /// Which rules a text is held to.
@@ -34,8 +38,8 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub(super) struct Node {
     pub kind: Kind,
-    /// `start..end` of the text is already this value's canonical form. When a string is not verbatim,
-    /// they point into `Tape::unescaped` instead.
+    /// `start..end` of the tape's text is already this value's canonical form. When a string is not verbatim,
+    /// they point to its unescaped copy instead.
     pub verbatim: bool,
     pub start: u32,
     pub end: u32,
@@ -44,49 +48,52 @@ pub(super) struct Node {
     pub len: u32,
 }
 
-/// A child whose container is still open. Members carry the first bytes of their name, to sort by.
-#[derive(Clone, Copy)]
-pub(super) struct Pending {
-    pub prefix: u64,
-    pub node: u32,
+impl Node {
+    /// What is between a string's quotes.
+    #[inline(always)]
+    pub fn content<'a>(&self, text: &'a str) -> &'a str {
+        &text[self.start as usize + 1..self.end as usize - 1]
+    }
 }
 
 /// Scratch space for parsing. Keep one and reuse it: parsing then allocates nothing.
 #[derive(Default)]
 pub struct Tape {
+    /// The text, then each string that has escapes, unescaped. With this copy a `Value` is just two pointers.
+    pub(super) text: String,
+    /// These three have one length. Past what the latest text needed, they hold leftovers.
     pub(super) nodes: Vec<Node>,
     /// Each array's items, and each object's name nodes in canonical order. A value follows its name.
     pub(super) children: Vec<u32>,
-    pub(super) unescaped: String,
     pub(super) pending: Vec<Pending>,
     pub(super) mentions_file: bool,
 }
 
 impl Tape {
-    pub fn parse<'a>(&'a mut self, bytes: &'a [u8], rules: Rules) -> Result<Value<'a>, InputError> {
-        self.nodes.clear();
-        self.children.clear();
-        self.unescaped.clear();
-        self.pending.clear();
-        self.mentions_file = false;
-        let scanned = match simdutf8::compat::from_utf8(bytes) {
-            Ok(text) => Scanner::new(self, text, rules).run().map(|()| text),
-            Err(error) => Err(InputError::at(Code::Syntax, error.valid_up_to(), "the text is not UTF-8")),
+    #[inline]
+    pub fn parse(&mut self, bytes: &[u8], rules: Rules) -> Result<Value<'_>, InputError> {
+        let scanned = match simdutf8::basic::from_utf8(bytes) {
+            Ok(text) => scan(self, text, rules),
+            Err(_) => {
+                let at = str::from_utf8(bytes).err().map_or(0, |error| error.valid_up_to());
+                Err(InputError::at(Code::Syntax, at, "the text is not UTF-8"))
+            }
         };
         match scanned {
-            Ok(text) => Ok(Value { tape: self, text, node: 0 }),
+            Ok(()) => Ok(self.value(0)),
             Err(error) => Err(faults::earliest(bytes, rules).unwrap_or(error)),
         }
     }
 
-    #[inline]
-    pub(super) fn string<'a>(&'a self, text: &'a str, node: u32) -> &'a str {
-        let Node { verbatim, start, end, .. } = self.nodes[node as usize];
-        if verbatim {
-            &text[start as usize + 1..end as usize - 1]
-        } else {
-            &self.unescaped[start as usize..end as usize]
-        }
+    pub(super) fn make_room(&mut self, nodes: usize) {
+        self.nodes =
+            vec![Node { kind: Kind::Null, verbatim: false, start: 0, end: 0, first: 0, len: 0 }; nodes];
+        (self.children, self.pending) = (vec![0; nodes], vec![Pending::default(); nodes]);
+    }
+
+    #[inline(always)]
+    fn value(&self, node: u32) -> Value<'_> {
+        Value { tape: self, node: &self.nodes[node as usize] }
     }
 }
 
@@ -94,29 +101,38 @@ impl Tape {
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     tape: &'a Tape,
-    text: &'a str,
-    node: u32,
+    node: &'a Node,
 }
 
 impl<'a> Value<'a> {
-    #[inline]
-    pub(super) fn node(self) -> &'a Node {
-        &self.tape.nodes[self.node as usize]
+    #[inline(always)]
+    pub(super) fn is_verbatim(self) -> bool {
+        self.node.verbatim
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn source(self) -> &'a str {
-        &self.text[self.node().start as usize..self.node().end as usize]
+        &self.tape.text[self.node.start as usize..self.node.end as usize]
     }
 
-    #[inline]
+    /// The text from this name through its value, if that is already canonical.
+    #[inline(always)]
+    pub(super) fn source_through(self, value: Self) -> Option<&'a str> {
+        (self.node.verbatim && value.node.verbatim && self.node.end + 1 == value.node.start)
+            .then(|| &self.tape.text[self.node.start as usize..value.node.end as usize])
+    }
+
+    #[inline(always)]
     fn children(self, kind: Kind) -> std::slice::Iter<'a, u32> {
-        let node = self.node();
-        let len = if node.kind == kind { node.len } else { 0 };
-        self.tape.children[node.first as usize..][..len as usize].iter()
+        let Node { first, len, .. } = *self.node;
+        if self.node.kind == kind {
+            self.tape.children[first as usize..][..len as usize].iter()
+        } else {
+            [].iter()
+        }
     }
 
-    /// Whether any object in the whole text has a `$file` member.
+    /// False if no object in the whole text has a `$file` member.
     pub(crate) fn text_mentions_file(self) -> bool {
         self.tape.mentions_file
     }
@@ -124,18 +140,18 @@ impl<'a> Value<'a> {
     /// Tells this value from the others of the same text.
     #[inline]
     pub fn position(self) -> usize {
-        self.node as usize
+        (std::ptr::from_ref(self.node).addr() - self.tape.nodes.as_ptr().addr()) / size_of::<Node>()
     }
 
-    /// The bytes that this value takes in the text; for a string with escapes, those of its content.
+    /// The bytes that this value takes in the text; for a string with escapes, those that it takes unescaped.
     #[inline]
     pub fn text_len(self) -> usize {
-        (self.node().end - self.node().start) as usize
+        (self.node.end - self.node.start) as usize
     }
 
     #[inline]
     pub fn kind(self) -> Kind {
-        self.node().kind
+        self.node.kind
     }
 
     #[inline]
@@ -151,24 +167,26 @@ impl<'a> Value<'a> {
 
     #[inline]
     pub fn as_f64(self) -> Option<f64> {
-        self.as_literal()?.parse().ok()
+        let literal = self.as_literal()?;
+        // Most numbers are short and whole, and those need none of the work of rounding.
+        literal.parse::<u32>().map(f64::from).or_else(|_| literal.parse()).ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn as_str(self) -> Option<&'a str> {
-        (self.kind() == Kind::String).then(|| self.tape.string(self.text, self.node))
+        (self.kind() == Kind::String).then(|| self.node.content(&self.tape.text))
     }
 
     /// An array's items; none for any other kind.
     #[inline]
     pub fn items(self) -> Items<'a> {
-        Items { array: self, nodes: self.children(Kind::Array) }
+        Items { tape: self.tape, nodes: self.children(Kind::Array) }
     }
 
     /// An object's members in canonical order; none for any other kind.
     #[inline]
     pub fn members(self) -> Members<'a> {
-        Members { object: self, names: self.children(Kind::Object) }
+        Members { tape: self.tape, names: self.children(Kind::Object) }
     }
 
     /// Like `members`, with each name as a string value.
@@ -182,19 +200,19 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn get(self, name: &str) -> Option<Value<'a>> {
         let names = self.children(Kind::Object).as_slice();
-        let name_of = |node: &u32| self.tape.string(self.text, *node);
+        let name_of = |node: &u32| self.tape.nodes[*node as usize].content(&self.tape.text);
         let found = if names.len() <= 16 {
             names.iter().position(|node| name_of(node) == name)
         } else {
-            names.binary_search_by(|node| super::canonical::compare_names(name_of(node), name)).ok()
+            names.binary_search_by(|node| compare_names(name_of(node), name)).ok()
         };
-        found.map(|index| Value { node: names[index] + 1, ..self })
+        found.map(|index| self.tape.value(names[index] + 1))
     }
 }
 
 #[derive(Clone)]
 pub struct Items<'a> {
-    array: Value<'a>,
+    tape: &'a Tape,
     nodes: std::slice::Iter<'a, u32>,
 }
 
@@ -203,12 +221,12 @@ impl<'a> Iterator for Items<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Value<'a>> {
-        self.nodes.next().map(|&node| Value { node, ..self.array })
+        self.nodes.next().map(|&node| self.tape.value(node))
     }
 
     #[inline]
     fn nth(&mut self, skipped: usize) -> Option<Value<'a>> {
-        self.nodes.nth(skipped).map(|&node| Value { node, ..self.array })
+        self.nodes.nth(skipped).map(|&node| self.tape.value(node))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -220,26 +238,24 @@ impl ExactSizeIterator for Items<'_> {}
 
 #[derive(Clone)]
 pub struct Members<'a> {
-    object: Value<'a>,
+    tape: &'a Tape,
     names: std::slice::Iter<'a, u32>,
 }
 
 impl<'a> Members<'a> {
     /// The next member, with its name as a value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_pair(&mut self) -> Option<(Value<'a>, Value<'a>)> {
-        self.names
-            .next()
-            .map(|&node| (Value { node, ..self.object }, Value { node: node + 1, ..self.object }))
+        self.names.next().map(|&node| (self.tape.value(node), self.tape.value(node + 1)))
     }
 }
 
 impl<'a> Iterator for Members<'a> {
     type Item = (&'a str, Value<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_pair().map(|(name, value)| (name.tape.string(name.text, name.node), value))
+        self.next_pair().map(|(name, value)| (name.node.content(&name.tape.text), value))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -22,9 +22,9 @@ type Verdict = Result<bool, Halt>;
 
 pub(crate) fn validate(graph: &Graph, data: Value<'_>, budget: &mut Budget) -> Result<(), Vec<String>> {
     let mut run = Run { graph, budget, depth: 0, faults: Vec::new() };
-    let halt = match run.apply::<false>(graph.root, &data) {
+    let halt = match run.apply::<false>(graph.root, data) {
         Ok(true) => return Ok(()),
-        Ok(false) => run.apply::<true>(graph.root, &data).err(),
+        Ok(false) => run.apply::<true>(graph.root, data).err(),
         Err(halt) => Some(halt),
     };
     let faults = run.faults.iter().map(|(at, fault)| format!("{}: {fault}", pointer(data, *at)));
@@ -44,16 +44,16 @@ impl<'a> Run<'a> {
     /// Notes a fault unless `passed`, and says whether to go on. While explaining, a fault is only a reason
     /// to stop once there are enough.
     #[inline]
-    fn require<const EXPLAIN: bool>(&mut self, passed: bool, at: &Value<'a>, fault: Fault<'a>) -> bool {
+    fn require<const EXPLAIN: bool>(&mut self, passed: bool, at: Value<'a>, fault: Fault<'a>) -> bool {
         if EXPLAIN && !passed {
-            self.faults.push((*at, fault));
+            self.faults.push((at, fault));
             return self.faults.len() < MAX_FAULTS;
         }
         passed
     }
 
-    #[inline]
-    fn apply<const EXPLAIN: bool>(&mut self, id: NodeId, value: &Value<'a>) -> Verdict {
+    #[inline(always)]
+    fn apply<const EXPLAIN: bool>(&mut self, id: NodeId, value: Value<'a>) -> Verdict {
         let node = &self.graph.nodes[id.0 as usize];
         self.budget.meter.spend(1)?;
         let fits = node.types.has(Types::of(value.kind()))
@@ -64,7 +64,8 @@ impl<'a> Run<'a> {
         if node.checks.is_empty() { Ok(true) } else { self.checks::<EXPLAIN>(&node.checks, value) }
     }
 
-    fn checks<const EXPLAIN: bool>(&mut self, checks: &'a [Check], value: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    fn checks<const EXPLAIN: bool>(&mut self, checks: &'a [Check], value: Value<'a>) -> Verdict {
         if self.depth == MAX_DEPTH {
             return Err(Halt::TooDeep);
         }
@@ -80,9 +81,9 @@ impl<'a> Run<'a> {
         verdict
     }
 
-    // Each arm is a call, which keeps this frame small in unoptimized builds: `MAX_DEPTH` of them must fit.
+    // The longer arms are calls, which keeps this frame quick to enter, and small: `MAX_DEPTH` of them must fit.
     #[inline]
-    fn check<const EXPLAIN: bool>(&mut self, check: &'a Check, value: &Value<'a>) -> Verdict {
+    fn check<const EXPLAIN: bool>(&mut self, check: &'a Check, value: Value<'a>) -> Verdict {
         self.budget.meter.spend(1)?;
         match check {
             Check::Scalar(scalar) => self.scalar::<EXPLAIN>(scalar, value),
@@ -105,13 +106,15 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn not<const EXPLAIN: bool>(&mut self, id: NodeId, value: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    fn not<const EXPLAIN: bool>(&mut self, id: NodeId, value: Value<'a>) -> Verdict {
         let matched = self.apply::<false>(id, value)?;
         Ok(self.require::<EXPLAIN>(!matched, value, Fault::Not))
     }
 
     /// Counts matching branches up to `enough`, and passes if that comes to one.
-    fn count<const EXPLAIN: bool>(&mut self, ids: &[NodeId], enough: u8, value: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    fn count<const EXPLAIN: bool>(&mut self, ids: &[NodeId], enough: u8, value: Value<'a>) -> Verdict {
         let mut matched = 0;
         for &id in ids {
             matched += u8::from(self.apply::<false>(id, value)?);
@@ -123,41 +126,45 @@ impl<'a> Run<'a> {
         Ok(self.require::<EXPLAIN>(matched == 1, value, fault))
     }
 
+    #[inline(never)]
     fn items<const EXPLAIN: bool>(
         &mut self,
         leading: &[NodeId],
         rest: Option<NodeId>,
-        array: &Value<'a>,
+        array: Value<'a>,
     ) -> Verdict {
         for (index, item) in array.items().enumerate() {
             let Some(id) = leading.get(index).copied().or(rest) else { break };
-            if !self.apply::<EXPLAIN>(id, &item)? {
+            if !self.apply::<EXPLAIN>(id, item)? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    fn contains<const EXPLAIN: bool>(&mut self, id: NodeId, array: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    fn contains<const EXPLAIN: bool>(&mut self, id: NodeId, array: Value<'a>) -> Verdict {
         for item in array.items() {
-            if self.apply::<false>(id, &item)? {
+            if self.apply::<false>(id, item)? {
                 return Ok(true);
             }
         }
         Ok(self.require::<EXPLAIN>(array.kind() != Kind::Array, array, Fault::Contains))
     }
 
-    fn property_names<const EXPLAIN: bool>(&mut self, id: NodeId, object: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    fn property_names<const EXPLAIN: bool>(&mut self, id: NodeId, object: Value<'a>) -> Verdict {
         for (name, _) in object.named_members() {
-            let allowed = self.apply::<false>(id, &name)?;
-            if !self.require::<EXPLAIN>(allowed, &name, Fault::Name) {
+            let allowed = self.apply::<false>(id, name)?;
+            if !self.require::<EXPLAIN>(allowed, name, Fault::Name) {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    fn members<const EXPLAIN: bool>(&mut self, rules: &'a Members, object: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    fn members<const EXPLAIN: bool>(&mut self, rules: &'a Members, object: Value<'a>) -> Verdict {
         let mut missing = rules.required.len();
         for (name, value) in object.members() {
             self.budget.meter.read(name)?;
@@ -168,7 +175,7 @@ impl<'a> Run<'a> {
             for &(pattern, id) in &rules.patterned {
                 if self.matches(pattern, name)? {
                     covered = true;
-                    if !self.apply::<EXPLAIN>(id, &value)? {
+                    if !self.apply::<EXPLAIN>(id, value)? {
                         return Ok(false);
                     }
                 }
@@ -177,7 +184,7 @@ impl<'a> Run<'a> {
                 schema = schema.or(rules.additional);
             }
             if let Some(id) = schema
-                && !self.apply::<EXPLAIN>(id, &value)?
+                && !self.apply::<EXPLAIN>(id, value)?
             {
                 return Ok(false);
             }

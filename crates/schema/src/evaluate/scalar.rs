@@ -12,11 +12,11 @@ use crate::{
 const TOLERANCE: f64 = 1.1920929e-7;
 
 impl<'a> Run<'a> {
-    #[inline]
-    pub(super) fn scalar<const EXPLAIN: bool>(&mut self, check: &'a Scalar, value: &Value<'a>) -> Verdict {
+    #[inline(never)]
+    pub(super) fn scalar<const EXPLAIN: bool>(&mut self, check: &'a Scalar, value: Value<'a>) -> Verdict {
         let (passed, fault) = match (check, value.as_str()) {
             (Scalar::Among(constants), _) => {
-                let held = constants.hold(*value, &mut self.budget.spellings, &mut self.budget.meter)?;
+                let held = constants.hold(value, &mut self.budget.spellings, &mut self.budget.meter)?;
                 (held, Fault::Among(constants))
             }
             (&Scalar::Bound(relation, limit), _) => {
@@ -43,7 +43,7 @@ impl<'a> Run<'a> {
                 ((format.accepts)(text), Fault::Format(format.name))
             }
             (Scalar::UniqueItems, _) => {
-                (!self.budget.spellings.has_duplicates(*value, &mut self.budget.meter)?, Fault::Duplicates)
+                (!self.budget.spellings.has_duplicates(value, &mut self.budget.meter)?, Fault::Duplicates)
             }
             (Scalar::Requires(name, needed), _) if self.has_member(value, name)? => {
                 return self.has_members::<EXPLAIN>(value, needed, Some(name));
@@ -54,18 +54,18 @@ impl<'a> Run<'a> {
     }
 
     #[inline]
-    fn number(&mut self, value: &Value<'a>) -> Result<Option<f64>, Halt> {
+    fn number(&mut self, value: Value<'a>) -> Result<Option<f64>, Halt> {
         let Some(literal) = value.as_literal() else { return Ok(None) };
         self.budget.meter.spend(literal.len() / 2)?;
         Ok(value.as_f64())
     }
 
-    pub(super) fn is_integer(&mut self, value: &Value<'a>) -> Verdict {
+    pub(super) fn is_integer(&mut self, value: Value<'a>) -> Verdict {
         let is_plain = |literal: &str| literal.len() <= 16 && !literal.bytes().any(|b| b == b'.' || b > b'9');
         Ok(value.as_literal().is_some_and(is_plain) || self.number(value)?.is_some_and(|x| x.fract() == 0.0))
     }
 
-    fn is_multiple(&mut self, value: &Value<'a>, divisor: f64) -> Verdict {
+    fn is_multiple(&mut self, value: Value<'a>, divisor: f64) -> Verdict {
         let Some(number) = self.number(value)? else { return Ok(true) };
         // An exact remainder takes a round of long division for each bit between the two exponents.
         let exponent = |x: f64| (x.abs().to_bits() >> 52) as usize;
@@ -79,7 +79,8 @@ impl<'a> Run<'a> {
         self.graph.patterns[id.0 as usize].is_match(text, &mut self.budget.patterns, &mut self.budget.meter)
     }
 
-    pub(super) fn has_member(&mut self, object: &Value<'a>, name: &str) -> Verdict {
+    #[inline(never)]
+    pub(super) fn has_member(&mut self, object: Value<'a>, name: &str) -> Verdict {
         let probes = (object.members().len() + 1).ilog2() as usize + 1;
         self.budget.meter.spend(probes * (1 + name.len() / 8))?;
         Ok(object.kind() == Kind::Object && object.get(name).is_some())
@@ -87,7 +88,7 @@ impl<'a> Run<'a> {
 
     pub(super) fn has_members<const EXPLAIN: bool>(
         &mut self,
-        object: &Value<'a>,
+        object: Value<'a>,
         names: &'a [Box<str>],
         because: Option<&'a str>,
     ) -> Verdict {
