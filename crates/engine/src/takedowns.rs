@@ -39,20 +39,22 @@ pub(crate) fn unavailable(what: &str) -> Error {
 }
 
 impl Engine {
-    pub(crate) async fn withholding(&self, revision: u64) -> Result<Arc<Withholding>> {
-        let load = async {
-            let mut all = Withholding::default();
-            for takedown in self.catalog.takedowns(u64::MAX, 0).await? {
-                match takedown.content {
-                    Withheld::File { hash } => all.files.extend([hash]),
-                    Withheld::Record { hash, slug, id } => {
-                        all.records.push(WithheldRecord { position: Position { slug, id }, hash });
-                    }
+    pub(crate) async fn read_withholding(&self) -> Result<Withholding> {
+        let mut all = Withholding::default();
+        for takedown in self.catalog.takedowns(u64::MAX, 0).await? {
+            match takedown.content {
+                Withheld::File { hash } => all.files.extend([hash]),
+                Withheld::Record { hash, slug, id } => {
+                    all.records.push(WithheldRecord { position: Position { slug, id }, hash });
                 }
             }
-            Ok(all.into())
-        };
-        self.takedowns.withholding.get_or_insert_async(&revision, load).await
+        }
+        Ok(all)
+    }
+
+    pub(crate) async fn withholding(&self, revision: u64) -> Result<Arc<Withholding>> {
+        let read = async { self.read_withholding().await.map(Arc::new) };
+        self.takedowns.withholding.get_or_insert_async(&revision, read).await
     }
 
     /// The view without its withheld records.

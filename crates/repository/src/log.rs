@@ -10,7 +10,7 @@ use underlay_protocol::{
     log::{Entry, Head},
 };
 
-use crate::{Error, ErrorKind, Repository, Result, keys};
+use crate::{Error, Repository, Result, keys};
 
 /// For each of these objects.
 pub(crate) const MAX_LOG_OBJECT_BYTES: usize = 4 << 20;
@@ -46,9 +46,6 @@ impl Repository {
 
     /// None before the first version.
     pub async fn read_head(&self, id: CollectionId) -> Result<Option<Head>> {
-        match self.read_json(&keys::head(id)).await {
-            Err(error) if error.kind == ErrorKind::Missing => Ok(None),
-            other => other.map(Some),
-        }
+        underlay_store::unless_missing(self.read_json(&keys::head(id)).await)
     }
 }

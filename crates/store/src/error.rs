@@ -46,3 +46,11 @@ impl Error {
         }
     }
 }
+
+/// None in place of the error that there is no such object.
+pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind == ErrorKind::Missing => Ok(None),
+        other => other.map(Some),
+    }
+}

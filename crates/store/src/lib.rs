@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 pub use direct::{Direct, Part};
 pub use disk::{Disk, DiskFile, OsDisk};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, unless_missing};
 pub use folder::Folder;
 use futures::{TryStreamExt, stream::BoxStream};
 pub use memory::Memory;
@@ -48,6 +48,11 @@ pub struct Tag(pub Bytes);
 /// A write that returned an error may still have landed.
 #[async_trait]
 pub trait Backend: Send + Sync {
+    /// Whether the objects are on this machine, where moving a byte costs less than compressing it.
+    fn is_local(&self) -> bool {
+        false
+    }
+
     /// One consistent read of an object, or of the part of `range` that lies inside it.
     async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream>;
 
@@ -101,10 +106,7 @@ impl Store {
     }
 
     pub async fn has(&self, key: &str) -> Result<bool> {
-        match self.read(key, Some(0..0)).await {
-            Err(error) if error.kind == ErrorKind::Missing => Ok(false),
-            other => other.map(|_| true),
-        }
+        Ok(unless_missing(self.read(key, Some(0..0)).await)?.is_some())
     }
 
     /// A whole object, which may hold at most `limit` bytes.

@@ -10,10 +10,10 @@ use underlay_repository::{
     task::Task,
     verify::{Options, Report, verify_with},
 };
-use underlay_store::ErrorKind;
-use underlay_wire::{BeginImport, ImportId, Withheld};
+use underlay_store::unless_missing;
+use underlay_wire::{BeginImport, ImportId};
 
-use super::{Adopting, staging::prefix};
+use super::{begin, staging::prefix, summary};
 use crate::{Engine, Error, Result, files::Expected};
 
 /// Each holds a body's first members, or a part of a file.
@@ -23,14 +23,8 @@ const PROBLEMS_NAMED: usize = 5;
 impl Engine {
     /// A file that is withheld here may be absent, since no mirror or clone is given one.
     async fn check_copy(&self, copy: &Repository, id: CollectionId) -> Result<Report> {
-        let withheld = self.catalog.takedowns(u64::MAX, 0).await?.into_iter().filter_map(|takedown| {
-            match takedown.content {
-                Withheld::File { hash } => Some(hash),
-                Withheld::Record { .. } => None,
-            }
-        });
-        let options =
-            Options { collection: Some(id), absent_files: withheld.collect(), ..Options::default() };
+        let absent_files = self.read_withholding().await?.files.into_iter().collect();
+        let options = Options { collection: Some(id), absent_files, ..Options::default() };
         let report = verify_with(copy, &options)
             .await?
             .pop()
@@ -63,12 +57,11 @@ impl Engine {
             Reached::RecordLeaf(subtree) => Ok(adopter.record_leaf(&subtree).await?),
             Reached::File(file) => {
                 let key = keys::file(&file.hash);
-                let bytes = match copy.store().read(&key, None).await {
-                    // `check_copy` has excused it.
-                    Err(error) if error.kind == ErrorKind::Missing => return Ok(()),
-                    other => other?.err_into(),
-                };
-                self.store_checked(&key, Some(file.hash), Expected::Exactly(file.size), bytes).await.map(drop)
+                // `check_copy` has excused one that is missing.
+                let Some(bytes) = unless_missing(copy.store().read(&key, None).await)? else { return Ok(()) };
+                self.store_checked(&key, Some(file.hash), Expected::Exactly(file.size), bytes.err_into())
+                    .await
+                    .map(drop)
             }
         }
     }
@@ -85,21 +78,16 @@ impl Engine {
         let staging = Staging::new(&self.repository, id);
         let adopter = Adopter::new(copy.clone(), self.repository.clone(), &staging);
         let info = copy.read_collection(request.collection).await?;
-        let mut adopting = Adopting::new(info, request.owner.clone(), request.slug.clone())?;
+        let mut adoption = begin(info, request.owner.clone(), request.slug.clone())?;
         let (reader, mut base) = (Reader::new(copy.clone(), self.settings.cache_bytes), None::<View>);
         // An upload that was admitted earlier can still land, so only the log that was verified is taken.
         let changed = || Error::refused(409, "The copy changed while it was being imported");
         for seq in 1..=report.versions {
             let entry = copy.read_entry(request.collection, seq).await?;
-            let previous = adopting.adoption.versions.last().map(|row| row.entry.head());
-            entry
-                .verify(request.collection, previous.as_ref(), &adopting.adoption.keys)
-                .map_err(|_| changed())?;
+            let previous = adoption.versions.last().map(|row| row.entry.head());
+            entry.verify(request.collection, previous.as_ref(), &adoption.keys).map_err(|_| changed())?;
             let root = copy.read_root(entry.version_hash).await?;
-            let private = match copy.read_salted(&root).await {
-                Err(error) if error.kind == ErrorKind::Missing => None,
-                other => other?,
-            };
+            let private = unless_missing(copy.read_salted(&root).await)?.flatten();
             let view = reader.view(entry.version_hash, private.is_some()).await?;
             let adopt = |reached| Task::spawn(self.clone().adopt(copy.clone(), adopter.clone(), reached));
             let writes = view.reached(base.as_ref()).err_into().map_ok(adopt).try_buffer_unordered(AT_ONCE);
@@ -107,14 +95,14 @@ impl Engine {
             self.repository.write_root(&root, private.as_ref()).await?;
             let (salt, public_only) =
                 (private.as_ref().map(|set| set.salt), root.private.is_some() && private.is_none());
-            adopting.add(self, &staging, entry, salt, public_only, None).await?;
+            self.adopt_version(&mut adoption, &staging, entry, salt, public_only, None).await?;
             base = Some(view);
         }
 
         if base.map(|view| view.hash()) != report.head.map(|head| head.hash) {
             return Err(changed());
         }
-        let (adoption, output) = (&adopting.adoption, Json::of(&adopting.summary()));
+        let (adoption, output) = (&adoption, Json::of(&summary(&adoption)));
         let keys = || {
             let versions = &adoption.versions;
             stream::iter(0..versions.len())

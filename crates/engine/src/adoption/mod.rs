@@ -5,52 +5,39 @@ mod restore;
 mod staging;
 
 pub use restore::Restored;
-use underlay_catalog::{Adoption, Json, NewCollection, VersionRow};
+use underlay_catalog::{Adoption, Json, VersionRow};
 use underlay_commit::{Ledger, Staging, recount};
 use underlay_protocol::{CollectionInfo, CollectionSlug, Handle, Salt, Visibility, log::Entry};
 use underlay_wire::{Adopted, CreateCollection};
 
 use crate::{Engine, Result, collections::new_collection, jobs::totals};
 
-/// A collection's rows, as they are worked out one version after another.
-struct Adopting {
-    adoption: Adoption,
+/// A collection's rows, with no version yet.
+fn begin(info: CollectionInfo, owner: Handle, slug: CollectionSlug) -> Result<Adoption> {
+    let public = info.visibility == Visibility::Public;
+    let request = CreateCollection { slug, name: Some(info.name), description: info.description, public };
+    let collection = new_collection(owner, request)?;
+    Ok(Adoption { id: info.id, collection, owner: None, keys: info.keys, versions: Vec::new() })
 }
 
-impl Adopting {
-    fn new(info: CollectionInfo, owner: Handle, slug: CollectionSlug) -> Result<Self> {
-        let public = info.visibility == Visibility::Public;
-        let request = CreateCollection { slug, name: Some(info.name), description: info.description, public };
-        let collection: NewCollection = new_collection(owner, request)?;
-        Ok(Self {
-            adoption: Adoption {
-                id: info.id,
-                collection,
-                owner: None,
-                keys: info.keys,
-                versions: Vec::new(),
-            },
-        })
-    }
-
+impl Engine {
     /// The version's objects must be in the repository. Its ledger is worked out if it is not given.
-    async fn add(
-        &mut self,
-        engine: &Engine,
+    async fn adopt_version(
+        &self,
+        Adoption { collection, versions, .. }: &mut Adoption,
         staging: &Staging,
         entry: Entry,
         salt: Option<Salt>,
         public_only: bool,
         ledger: Option<Ledger>,
     ) -> Result<()> {
-        let Adoption { collection, versions, .. } = &mut self.adoption;
-        let view = engine.reader.view(entry.version_hash, !public_only).await?;
+        let view = self.reader.view(entry.version_hash, !public_only).await?;
         let ledger = match (ledger, versions.last()) {
             (Some(ledger), _) => ledger,
-            (None, None) => recount(&engine.repository, staging, None, &view).await?,
+            (None, None) => recount(&self.repository, staging, None, &view).await?,
             (None, Some(base)) => {
-                let base = (&engine.whole_view(base).await?, base.ledger.parse()?);
-                recount(&engine.repository, staging, Some(base), &view).await?
+                let base = (&self.whole_view(base).await?, base.ledger.parse()?);
+                recount(&self.repository, staging, Some(base), &view).await?
             }
         };
         // Until a private set shows the salt, any will do.
@@ -59,17 +46,16 @@ impl Adopting {
         versions.push(VersionRow { entry, ledger: Json::of(&ledger), totals, public_only });
         Ok(())
     }
+}
 
-    fn summary(&self) -> Adopted {
-        let Adoption { id, collection, versions, .. } = &self.adoption;
-        Adopted {
-            id: *id,
-            owner: collection.owner.clone(),
-            slug: collection.slug.clone(),
-            public: collection.visibility == Visibility::Public,
-            versions: versions.len() as u64,
-            public_only_versions: versions.iter().filter(|version| version.public_only).count() as u64,
-            records: versions.last().map_or(0, |head| head.totals.all.records()),
-        }
+fn summary(Adoption { id, collection, versions, .. }: &Adoption) -> Adopted {
+    Adopted {
+        id: *id,
+        owner: collection.owner.clone(),
+        slug: collection.slug.clone(),
+        public: collection.visibility == Visibility::Public,
+        versions: versions.len() as u64,
+        public_only_versions: versions.iter().filter(|version| version.public_only).count() as u64,
+        records: versions.last().map_or(0, |head| head.totals.all.records()),
     }
 }

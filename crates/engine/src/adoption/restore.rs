@@ -8,10 +8,10 @@ use underlay_catalog::Locator;
 use underlay_commit::Staging;
 use underlay_protocol::{CollectionId, CollectionInfo, Handle, log::Entry};
 use underlay_repository::keys;
-use underlay_store::{ErrorKind, INTERNAL};
+use underlay_store::{INTERNAL, unless_missing};
 use underlay_wire::{Adopted, Takedown};
 
-use super::Adopting;
+use super::{begin, summary};
 use crate::{Engine, Error, Result, collections::check_handle};
 
 /// For an owner that the repository gives no handle that can be used here.
@@ -27,13 +27,6 @@ pub struct Restored {
     pub takedowns: u64,
     /// One for each collection that was left out.
     pub problems: Vec<String>,
-}
-
-fn unless_missing<T>(read: underlay_store::Result<T>) -> Result<Option<T>> {
-    match read {
-        Err(error) if error.kind == ErrorKind::Missing => Ok(None),
-        other => Ok(Some(other?)),
-    }
 }
 
 impl Engine {
@@ -92,8 +85,8 @@ impl Engine {
         let (handle, by_id) =
             (handle.map_or_else(|| NAMELESS.parse(), Ok).map_err(bug)?, id.to_string().parse().map_err(bug)?);
         let slug = info.slug.parse().unwrap_or_else(|_| Clone::clone(&by_id));
-        let (mut adopting, staging) = (Adopting::new(info, handle, slug)?, Staging::new(repository, id));
-        adopting.adoption.owner = owner;
+        let (mut adoption, staging) = (begin(info, handle, slug)?, Staging::new(repository, id));
+        adoption.owner = owner;
         for entry in log {
             let root = repository.read_root(entry.version_hash).await?;
             let is_marked =
@@ -115,19 +108,25 @@ impl Engine {
                 true if public_only && !is_marked => None,
                 true => unless_missing(repository.read_json(&keys::ledger(id, entry.seq)).await)?,
             };
-            adopting
-                .add(self, &staging, entry, private.map(|private| private.salt), public_only, ledger)
-                .await?;
+            self.adopt_version(
+                &mut adoption,
+                &staging,
+                entry,
+                private.map(|private| private.salt),
+                public_only,
+                ledger,
+            )
+            .await?;
         }
         staging.clear().await?;
         // Two can have one name, if the catalog was lost before a renaming was written out.
-        if !self.catalog.restore(&adopting.adoption).await? {
-            adopting.adoption.collection.slug = by_id;
-            if !self.catalog.restore(&adopting.adoption).await? {
+        if !self.catalog.restore(&adoption).await? {
+            adoption.collection.slug = by_id;
+            if !self.catalog.restore(&adoption).await? {
                 return Err(Error::refused(409, "the catalog has it as deleted"));
             }
         }
-        self.write_out(id).await.map(|()| Some(adopting.summary()))
+        self.write_out(id).await.map(|()| Some(summary(&adoption)))
     }
 
     /// Adds to the catalog what the repository has and it lacks. It is safe to run again, but not beside a server.

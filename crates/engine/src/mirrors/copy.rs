@@ -40,11 +40,7 @@ impl Copier {
     }
 
     pub async fn reached(&self, reached: &Reached) -> Result<()> {
-        let size = match reached {
-            Reached::File(file) => file.size,
-            Reached::RecordLeaf(leaf) => leaf.node.bytes,
-            Reached::Schema(_) | Reached::Node(_) => 0,
-        };
+        let size = reached.bytes();
         let mut keys = self.reader.keys_of(reached).await?;
         // A leaf's records go before its body, and that before the leaf.
         let own = keys.split_off(keys.len().saturating_sub(2));

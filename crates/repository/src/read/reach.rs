@@ -29,6 +29,17 @@ pub enum Reached {
     Node(Subtree),
 }
 
+impl Reached {
+    /// About the most bytes in any one of its objects; zero if they are sure to be small.
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::File(file) => file.size,
+            Self::RecordLeaf(leaf) => leaf.node.bytes,
+            Self::Schema(_) | Self::Node(_) => 0,
+        }
+    }
+}
+
 impl Reader {
     /// The records of a leaf that our own writer puts out of line.
     pub(super) async fn large_records(&self, subtree: &Subtree) -> Result<Vec<RecordHash>> {

@@ -64,11 +64,7 @@ impl Sender {
     }
 
     async fn reached(&self, reached: Reached) -> Result<()> {
-        let size = match &reached {
-            Reached::File(file) => file.size,
-            Reached::RecordLeaf(leaf) => leaf.node.bytes,
-            Reached::Schema(_) | Reached::Node(_) => 0,
-        };
+        let size = reached.bytes();
         let keys = stream::iter(self.reader.keys_of(&reached).await?);
         keys.map(async |key| self.object(&key, size).await).buffer_unordered(2).try_collect().await
     }
