@@ -89,14 +89,13 @@ async fn stage_runs(
                 underlay_client::Lines::Records => Lines::Records { strip_unknown_fields },
                 underlay_client::Lines::Deletes => Lines::Deletes,
             };
-            let mut staged =
-                match stage(&types, kind, NO_LIMITS, stream::iter([Ok::<_, ()>(batch.body)])).await {
-                    Err(StageError::Refused(bad)) => return Err(refusal(bad, &observer)),
-                    staged => staged.map_err(|error| unexpected(format!("{error:?}")))?,
-                };
-            staged.store(&staging).await?;
+            let staged = match stage(&types, kind, NO_LIMITS, stream::iter([Ok::<_, ()>(batch.body)])).await {
+                Err(StageError::Refused(bad)) => return Err(refusal(bad, &observer)),
+                staged => staged.map_err(|error| unexpected(format!("{error:?}")))?,
+            };
+            let run = staged.store(&staging, ()).await?;
             observer.advance(lines);
-            Ok(staged.run)
+            Ok(run)
         })
     });
     pin!(runs.try_buffered(BATCHES_AT_ONCE)).try_collect().await

@@ -108,6 +108,12 @@ impl Batch {
         self.slots.len()
     }
 
+    /// About how much memory it takes, and a little more than it takes in a run.
+    pub fn weight(&self) -> usize {
+        let extras = self.extras.iter().map(|extras| size_of::<Extras>() + size_of_val(&extras.files[..]));
+        size_of_val(&self.slots[..]) + self.text.len() + extras.sum::<usize>()
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.slots.clear();

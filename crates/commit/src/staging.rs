@@ -6,7 +6,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use underlay_repository::Repository;
 use underlay_store::{Error, INTERNAL, Result, Store};
 
-use crate::{RangeOutput, run::RunId};
+use crate::{
+    RangeOutput,
+    run::{Packing, RunId},
+};
 
 /// One session's corner of the store. Cheap to clone.
 #[derive(Clone)]
@@ -19,6 +22,10 @@ impl Staging {
 
     pub(crate) fn store(&self) -> &Store {
         self.0.store()
+    }
+
+    pub(crate) fn packing(&self) -> Packing {
+        if self.store().is_local() { Packing::Plain } else { Packing::Lz4 }
     }
 
     /// Seams are leaves in the repository's own layout.

@@ -21,6 +21,10 @@ impl Prefixed {
 
 #[async_trait]
 impl Backend for Prefixed {
+    fn is_local(&self) -> bool {
+        self.inner.is_local()
+    }
+
     async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream> {
         // Callers act on which key is missing.
         self.inner.read(&self.outer(key), range).await.map_err(|error| Error { key: key.into(), ..error })

@@ -72,6 +72,10 @@ impl Counting {
 
 #[async_trait]
 impl Backend for Counting {
+    fn is_local(&self) -> bool {
+        self.inner.is_local()
+    }
+
     async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream> {
         self.reading(key).read(key, range).await
     }

@@ -33,6 +33,10 @@ fn counter(direction: &str) -> impl Fn(&Bytes) + use<> {
 
 #[async_trait]
 impl Backend for Metered {
+    fn is_local(&self) -> bool {
+        self.0.is_local()
+    }
+
     async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream> {
         let stream = timed("read", self.0.read(key, range)).await?;
         Ok(stream.inspect_ok(counter("read")).inspect_err(count_failure).boxed())

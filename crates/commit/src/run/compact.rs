@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use futures::{TryStreamExt, stream};
 use underlay_repository::task::{Task, compute};
-use underlay_store::Result;
+use underlay_store::{Result, join};
 
-use super::{Block, Changes, RunId, RunWriter, merge::deepest_overlap};
+use super::{Changes, Packing, RunId, RunWriter, Share, merge::deepest_overlap};
 use crate::{KeyRange, Run, Staging, batch::Batch};
 
 /// A range job reads only the parts that its range overlaps, and each one's whole index.
-const PART_BYTES: usize = 8 << 20;
+const PART_BYTES: u64 = 8 << 20;
 /// Runs that overlap no deeper than this, as sorted uploads do, gain nothing from a merge.
 const HARMLESS_OVERLAP: usize = 2;
 /// A merge holds its runs' whole indexes. Past this, the runs are left for range jobs, which keep only a slice.
@@ -30,31 +30,31 @@ pub async fn compact(staging: &Staging, runs: &[Run]) -> Result<Vec<Run>> {
         changes.finish_batch();
         Result::Ok(batch.map(|batch| (batch, changes)))
     });
-    let mut encoded = Box::pin(batches.map_ok(encode).try_buffered(rayon::current_num_threads() + 1));
+    let packing = staging.packing();
+    let mut encoded = Box::pin(
+        batches.map_ok(|batch| encode(batch, packing)).try_buffered(rayon::current_num_threads() + 1),
+    );
     let (mut parts, mut storing) = (Vec::new(), None);
     loop {
-        let mut writer = RunWriter::new(RunId::generate(), Vec::new());
-        writer.reserve(PART_BYTES + PART_BYTES / 4);
+        let (mut writer, mut pieces) = (RunWriter::new(RunId::generate(), 0), Vec::new());
         while writer.len() < PART_BYTES
-            && let Some((blocks, bytes)) = encoded.try_next().await?
+            && let Some(share) = encoded.try_next().await?
         {
-            writer.append(blocks, &bytes);
+            pieces.push(writer.add(share));
         }
         if let Some(previous) = storing.take() {
             previous.await?;
         }
-        let Some((run, object)) = writer.finish() else { return Ok(parts) };
+        let Some((run, index)) = writer.finish() else { return Ok(parts) };
+        pieces.push(index);
         let (store, key) = (staging.store().clone(), staging.run_key(run.id));
-        storing = Some(Task::spawn(async move { store.put(&key, object.into()).await }));
+        storing = Some(Task::spawn(async move { store.put(&key, join(pieces)).await }));
         parts.push(run);
     }
 }
 
-async fn encode(batch: Arc<Batch>) -> Result<(Vec<Block>, Vec<u8>)> {
-    let bytes = batch.text.len();
-    let encode = move || {
-        let mut encoded = Vec::with_capacity(bytes);
-        (Block::encode_all((0..batch.len()).map(|index| batch.get(index)), &mut encoded), encoded)
-    };
-    Ok(compute(bytes, encode).await)
+async fn encode(batch: Arc<Batch>, packing: Packing) -> Result<Share> {
+    let weight = batch.weight();
+    let encode = move || Share::encode((0..batch.len()).map(|index| batch.get(index)), weight, packing);
+    Ok(compute(weight, encode).await)
 }

@@ -10,13 +10,14 @@ mod window;
 
 use std::ops::Range;
 
-pub(crate) use block::Block;
+pub(crate) use block::{Block, Packing};
+use bytes::Bytes;
 pub use compact::compact;
 use serde::{Deserialize, Serialize};
 use underlay_store::Result;
 pub(crate) use window::Changes;
 
-use crate::{Key, Staging, staging};
+use crate::{Key, Staging, batch::Change, staging};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RunId(u64);
@@ -65,48 +66,59 @@ impl Run {
     }
 }
 
-/// A run's object as it is put together.
+/// Consecutive blocks, whose places count from the start of their bytes.
+pub(crate) struct Share {
+    blocks: Vec<Block>,
+    bytes: Vec<u8>,
+}
+
+impl Share {
+    /// `weight` is about that of the changes, which are sorted. This is CPU work.
+    pub fn encode<'a>(changes: impl Iterator<Item = Change<'a>>, weight: usize, packing: Packing) -> Self {
+        let mut bytes = Vec::with_capacity(if packing == Packing::Plain { weight } else { weight / 2 });
+        let blocks = Block::encode_all(changes, packing, &mut bytes);
+        // Text that compresses well would leave most of this unused, for as long as the share is held.
+        bytes.shrink_to_fit();
+        Self { blocks, bytes }
+    }
+}
+
+/// Keeps a run's index while the pieces of its object go by.
 pub(crate) struct RunWriter {
     id: RunId,
-    bytes: Vec<u8>,
+    len: u64,
     blocks: Vec<Block>,
 }
 
 impl RunWriter {
-    /// `blobs` are the run's large records, which the object starts with.
-    pub fn new(id: RunId, blobs: Vec<u8>) -> Self {
-        Self { id, bytes: blobs, blocks: Vec::new() }
+    /// The object starts with `blob_bytes` of large records.
+    pub fn new(id: RunId, blob_bytes: usize) -> Self {
+        Self { id, len: blob_bytes as u64, blocks: Vec::new() }
     }
 
-    /// Adds encoded blocks, whose places count from the start of `encoded`.
-    pub fn append(&mut self, blocks: Vec<Block>, encoded: &[u8]) {
-        let base = self.bytes.len() as u64;
-        self.blocks.extend(
-            blocks.into_iter().map(|block| Block { at: base + block.at.start..base + block.at.end, ..block }),
-        );
-        self.bytes.extend_from_slice(encoded);
+    pub fn len(&self) -> u64 {
+        self.len
     }
 
-    pub fn len(&self) -> usize {
-        self.bytes.len()
+    /// Returns the next piece of the object.
+    pub fn add(&mut self, Share { blocks, bytes }: Share) -> Bytes {
+        let moved = |block: Block| Block { at: self.len + block.at.start..self.len + block.at.end, ..block };
+        self.blocks.extend(blocks.into_iter().map(moved));
+        self.len += bytes.len() as u64;
+        bytes.into()
     }
 
-    pub fn reserve(&mut self, bytes: usize) {
-        self.bytes.reserve_exact(bytes);
-    }
-
-    /// None if it has no change.
-    pub fn finish(mut self) -> Option<(Run, Vec<u8>)> {
-        let start = self.bytes.len() as u64;
-        self.bytes.extend_from_slice(&staging::encode(&self.blocks));
+    /// The run, and the last piece of its object; none if it has no change.
+    pub fn finish(&self) -> Option<(Run, Bytes)> {
+        let index = staging::encode(&self.blocks);
         let run = Run {
             id: self.id,
             changes: self.blocks.iter().map(|block| block.changes).sum(),
             bytes: self.blocks.iter().map(|block| block.bytes).sum(),
             first: self.blocks.first()?.first.clone(),
             last: self.blocks.last()?.last.clone(),
-            index: start..self.bytes.len() as u64,
+            index: self.len..self.len + index.len() as u64,
         };
-        Some((run, self.bytes))
+        Some((run, index.into()))
     }
 }

@@ -10,6 +10,7 @@ pub use bad_records::{BadRecord, BadRecords};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use piece::Piece;
+use sort::Sorted;
 use underlay_repository::task::{Task, compute, offload};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -43,18 +44,18 @@ pub enum StageError<E> {
 
 /// A request that passed every check and is ready to store.
 pub struct Staged {
-    pub run: Run,
     /// The request's non-empty lines. The run has fewer changes if a key was repeated.
     pub lines: u64,
     pub bytes: u64,
     /// Tells this request from another that was sent under the same idempotency key.
     pub fingerprint: u128,
-    object: Vec<u8>,
+    sorted: Sorted,
 }
 
 impl Staged {
-    pub async fn store(&mut self, staging: &Staging) -> underlay_store::Result<()> {
-        staging.store().put(&staging.run_key(self.run.id), std::mem::take(&mut self.object).into()).await
+    /// `room` is dropped once the request holds no more memory.
+    pub async fn store(self, staging: &Staging, room: impl Send) -> underlay_store::Result<Run> {
+        self.sorted.store(staging, room).await
     }
 }
 
@@ -143,7 +144,6 @@ pub async fn stage<E>(
     if bad.total > 0 {
         return Err(StageError::Refused(bad));
     }
-    let (run, object) =
-        compute(bytes as usize, || sort::into_run(pieces)).await.ok_or(StageError::NoLines)?;
-    Ok(Staged { run, lines, bytes, fingerprint: fingerprint.digest128(), object })
+    let sorted = compute(bytes as usize, || Sorted::new(pieces)).await.ok_or(StageError::NoLines)?;
+    Ok(Staged { lines, bytes, fingerprint: fingerprint.digest128(), sorted })
 }

@@ -1,16 +1,21 @@
-//! Sorting a request's changes into a run.
+//! Sorting a request's changes, and storing them as a run.
 
-use rayon::prelude::*;
+use std::{ops::Range, sync::Arc};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use underlay_repository::task::compute;
+use underlay_store::{Result, join};
 
 use super::piece::Piece;
 use crate::{
-    Run,
+    Run, Staging,
     batch::{Batch, sort_prefix},
-    run::{Block, RunId, RunWriter},
+    run::{Packing, RunId, RunWriter, Share},
 };
 
-/// About how much text one thread encodes at a time.
-const SHARE_BYTES: usize = 1 << 20;
+/// About how much one thread encodes at a time.
+const SHARE_WEIGHT: usize = 1 << 20;
 
 /// A change's place in the request, behind enough of its key to decide most comparisons.
 #[derive(Clone, Copy)]
@@ -20,36 +25,66 @@ struct Place {
     index: u32,
 }
 
-/// The run and its object; none if there is no change.
-pub(super) fn into_run(pieces: Vec<Piece>) -> Option<(Run, Vec<u8>)> {
-    let id = RunId::generate();
-    let mut blobs = Vec::with_capacity(pieces.iter().map(|piece| piece.blobs.len()).sum());
-    let mut batches = Vec::new();
-    for mut piece in pieces {
-        for blob in piece.batch.blobs_mut() {
-            (blob.run, blob.offset) = (id, blob.offset + blobs.len() as u64);
+/// At least one change.
+pub(super) struct Sorted {
+    id: RunId,
+    blobs: Bytes,
+    batches: Vec<Batch>,
+    places: Vec<Place>,
+}
+
+impl Sorted {
+    /// None if there is no change. This is CPU work.
+    pub fn new(pieces: Vec<Piece>) -> Option<Self> {
+        let id = RunId::generate();
+        let mut blobs = Vec::with_capacity(pieces.iter().map(|piece| piece.blobs.len()).sum());
+        let mut batches = Vec::new();
+        for mut piece in pieces {
+            for blob in piece.batch.blobs_mut() {
+                (blob.run, blob.offset) = (id, blob.offset + blobs.len() as u64);
+            }
+            blobs.extend_from_slice(&piece.blobs);
+            batches.push(piece.batch);
         }
-        blobs.extend_from_slice(&piece.blobs);
-        batches.push(piece.batch);
+        let places = sorted(&batches);
+        (!places.is_empty()).then(|| Self { id, blobs: blobs.into(), batches, places })
     }
-    let places = sorted(&batches);
-    let shares = batches.iter().map(|batch| batch.text.len()).sum::<usize>() / SHARE_BYTES + 1;
-    let encode = |share: &[Place]| {
-        let mut encoded = Vec::with_capacity(share.len().min(8192) * 128);
-        let get = |place: &Place| batches[place.piece as usize].get(place.index as usize);
+
+    fn encode(&self, share: Range<usize>, weight: usize, packing: Packing) -> Share {
+        let get = |place: &Place| self.batches[place.piece as usize].get(place.index as usize);
         // Looked up many at a time, so that their cache misses overlap.
-        let changes = share.chunks(128).flat_map(|places| Vec::from_iter(places.iter().map(get)));
-        (Block::encode_all(changes, &mut encoded), encoded)
-    };
-    let encoded: Vec<_> = match shares {
-        1 => vec![encode(&places)],
-        _ => places.par_chunks(places.len().div_ceil(shares)).map(encode).collect(),
-    };
-    drop(batches);
-    let mut writer = RunWriter::new(id, blobs);
-    writer.reserve(encoded.iter().map(|(blocks, bytes)| blocks.len() * 160 + bytes.len()).sum());
-    encoded.into_iter().for_each(|(blocks, bytes)| writer.append(blocks, &bytes));
-    writer.finish()
+        let changes =
+            self.places[share].chunks(128).flat_map(|places| Vec::from_iter(places.iter().map(get)));
+        Share::encode(changes, weight, packing)
+    }
+
+    pub async fn store(self, staging: &Staging, room: impl Send) -> Result<Run> {
+        let (key, packing, blobs) = (staging.run_key(self.id), staging.packing(), self.blobs.clone());
+        let (mut writer, mut run) = (RunWriter::new(self.id, blobs.len()), None);
+        let (count, weight) = (self.places.len(), self.batches.iter().map(Batch::weight).sum::<usize>());
+        let shares = weight.div_ceil(SHARE_WEIGHT).min(count);
+        // Each share has a hold of its own, so that the changes are freed once the last is encoded.
+        let holds = std::iter::repeat_n(Arc::new(self), shares).enumerate();
+        let encoded = stream::iter(holds).map(move |(at, sorted)| {
+            let (share, weight) = (count * at / shares..count * (at + 1) / shares, weight / shares);
+            compute(weight, move || sorted.encode(share, weight, packing))
+        });
+        let encoded = encoded.buffered(rayon::current_num_threads()).map(Some).chain(stream::iter([None]));
+        let rest = encoded.map(|share| match share {
+            Some(share) => writer.add(share),
+            None => run.insert(writer.finish().expect("there is a change")).1.clone(),
+        });
+        let pieces = stream::iter([blobs]).chain(rest).map(Ok);
+        // A local store takes each share while it is still in the cache. Another needs all of it, to try again.
+        if staging.store().is_local() && shares > 1 {
+            // Waiting for the disk takes no memory, and the next request can have the cores meanwhile.
+            let end = stream::once(async { drop(room) }).flat_map(|()| stream::empty());
+            staging.store().put_stream(&key, pieces.chain(end).boxed()).await?;
+        } else {
+            staging.store().put(&key, join(pieces.try_collect().await?)).await?;
+        }
+        Ok(run.expect("the index was stored").0)
+    }
 }
 
 /// The last change of each key, in key order.

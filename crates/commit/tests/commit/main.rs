@@ -9,4 +9,5 @@ mod joints;
 mod naive;
 mod planning;
 mod random;
+mod runs;
 mod world;

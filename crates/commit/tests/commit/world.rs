@@ -23,6 +23,8 @@ use crate::naive::{Edit, Expected, Model, Name, Record, file_size};
 
 pub type Objects = BTreeMap<String, Bytes>;
 
+const SESSION: &str = "session";
+
 /// Ids in key order whose trailing zeros are exactly these.
 pub fn ids_with_zeros(pattern: impl IntoIterator<Item = u32>) -> Vec<String> {
     let find = |(place, zeros)| {
@@ -82,7 +84,7 @@ pub struct Attempt {
 fn open(objects: &Objects, shape: Shape) -> (Counting, Repository, Staging) {
     let calls = Counting::new(Store::new(Memory::from(objects.clone())));
     let repository = Repository::with_shape(calls.store(), shape);
-    let staging = Staging::new(&repository, "session");
+    let staging = Staging::new(&repository, SESSION);
     (calls, repository, staging)
 }
 
@@ -92,13 +94,18 @@ impl World {
     }
 
     pub async fn stage<'a>(&'a self, edit: &'a Edit) -> Session<'a> {
+        self.stage_in(edit, Store::new(Memory::default())).await
+    }
+
+    /// Stages through an empty store of the caller's choice.
+    pub async fn stage_in<'a>(&'a self, edit: &'a Edit, store: Store) -> Session<'a> {
         let compile = |schema: &serde_json::Value| {
             Arc::new(Schema::compile(&schema.to_string(), Rules::Pushed).unwrap())
         };
         let types = TypeSet::new(
             edit.schemas.iter().map(|(slug, schema)| (slug.parse().unwrap(), compile(schema))).collect(),
         );
-        let (calls, _, staging) = open(&self.objects, self.shape);
+        let staging = Staging::new(&Repository::new(store.clone()), SESSION);
         let mut runs = Vec::new();
         for upload in edit.uploads.iter().filter(|upload| !upload.is_empty()) {
             let line = |(name, change): &(Name, Option<Record>)| match change {
@@ -111,12 +118,12 @@ impl World {
                 Lines::Deletes
             };
             let body = stream::iter([Ok::<_, ()>(upload.iter().map(line).collect::<String>().into())]);
-            let mut staged =
-                stage(&types, kind, Limits { bytes: 1 << 30, lines: 1 << 30 }, body).await.unwrap();
-            staged.store(&staging).await.unwrap();
-            runs.push(staged.run);
+            let staged = stage(&types, kind, Limits { bytes: 1 << 30, lines: 1 << 30 }, body).await.unwrap();
+            runs.push(staged.store(&staging, ()).await.unwrap());
         }
-        Session { world: self, edit, types, runs, objects: calls.contents().await }
+        let mut objects = self.objects.clone();
+        objects.extend(Counting::new(store).contents().await);
+        Session { world: self, edit, types, runs, objects }
     }
 
     /// The world after a serial commit, checked against the model.

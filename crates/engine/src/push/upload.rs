@@ -66,26 +66,26 @@ impl Engine {
             UploadKind::Deletes => Lines::Deletes,
         };
         let mut room = self.admission.admit(size, limits.bytes).await?;
-        let mut staged = stage(&prepared.types, lines, limits, pin!(room.meter(body)))
+        let staged = stage(&prepared.types, lines, limits, pin!(room.meter(body)))
             .await
             .map_err(|error| refusal(error, limits))?;
-        staged.store(&Staging::new(&self.repository, id)).await?;
-        drop(room);
-        let fingerprint = format!("{:032x}", staged.fingerprint);
+        let (lines, bytes, fingerprint) =
+            (staged.lines, staged.bytes, format!("{:032x}", staged.fingerprint));
+        let run = staged.store(&Staging::new(&self.repository, id), room).await?;
         let upload = NewUpload {
             session: id,
-            run: Json::of(&staged.run),
-            lines: staged.lines,
-            bytes: staged.bytes,
+            run: Json::of(&run),
+            lines,
+            bytes,
             records: kind == UploadKind::Records,
             key: key.map(|key| (key, fingerprint.as_str())),
             idle: self.settings.session_idle(),
         };
         match self.catalog.accept_upload(&upload).await? {
             Accepted::Yes => {
-                METRICS.records_received.inc_by(staged.lines);
-                METRICS.bytes_received.inc_by(staged.bytes);
-                Ok(Received { received: staged.lines })
+                METRICS.records_received.inc_by(lines);
+                METRICS.bytes_received.inc_by(bytes);
+                Ok(Received { received: lines })
             }
             Accepted::KeyReused => Err(Error::refused(
                 422,

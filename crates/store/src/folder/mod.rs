@@ -115,6 +115,10 @@ fn open_dir(prefix: String, path: &Path) -> io::Result<Option<(String, ReadDir)>
 
 #[async_trait]
 impl Backend for Folder {
+    fn is_local(&self) -> bool {
+        true
+    }
+
     async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream> {
         let path = self.path(key)?;
         let open = move || {
