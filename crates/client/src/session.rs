@@ -134,16 +134,21 @@ impl Session {
         self.wait_since(Instant::now()).await
     }
 
-    /// The longer a commit has lasted, the less often it is asked after.
+    /// The longer a commit has lasted, the less often it is asked after. A server that can spend the pause itself
+    /// answers as soon as the commit ends.
     async fn wait_since(&self, started: Instant) -> Result<CommitResult> {
         loop {
-            let status = self.status().await?;
             let pause = (started.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(500));
+            let next = tokio::time::Instant::now() + pause;
+            let query =
+                self.offers(extension::STATUS_WAIT).then_some([("wait_ms", pause.as_millis() as u64)]);
+            let request = || self.request(Method::GET, None).query(&query);
+            let status: SessionStatus = self.collection.client.json(request).await?;
             if let Some(progress) = &status.progress {
                 self.collection.client.observer.tell(Event::Building(progress));
             }
             match (status.status, status.result, status.error) {
-                (SessionState::Committing, ..) => tokio::time::sleep(pause).await,
+                (SessionState::Committing, ..) => tokio::time::sleep_until(next).await,
                 (SessionState::Committed, Some(result), _) => return Ok(result),
                 (_, _, Some(error)) => return Err(Error::Refused(Box::new(error))),
                 (state, ..) => {

@@ -21,6 +21,8 @@ pub mod extension {
     /// Request bodies may have this `Content-Encoding`.
     pub const GZIP: &str = "gzip";
     pub const ZSTD: &str = "zstd";
+    /// A status request takes `wait_ms`.
+    pub const STATUS_WAIT: &str = "status-wait";
 }
 
 /// Tells a member that is null from one that is absent.

@@ -25,7 +25,7 @@ pub(super) struct Context {
 
 impl Engine {
     pub(super) async fn commit_step(&self, lease: &Lease, id: SessionId, venue: Venue) -> Result<()> {
-        let session = self.catalog.session(id).await?.ok_or_else(Error::not_found)?;
+        let session = self.load_session(id).await?;
         // An earlier try published the version, and then failed or never heard back.
         if session.result.is_some() {
             return self.acknowledge(&session).await;

@@ -98,7 +98,10 @@ impl Engine {
         // Apart from the job, which is dropped as soon as it is ended, perhaps with a stale head still to mend.
         let (engine, collection, id) = (self.clone(), session.collection, session.id);
         let written = self.background.spawn(self.stopping.clone().run_until_cancelled_owned(async move {
-            engine.write_out(collection).await.inspect(|()| engine.clear_soon(id))
+            engine.write_out(collection).await?;
+            engine.under_way.announce_success(id);
+            engine.clear_soon(id);
+            Ok(())
         }));
         match written.await {
             Ok(Some(outcome)) => outcome,

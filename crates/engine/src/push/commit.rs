@@ -53,34 +53,39 @@ impl Engine {
             if let Some(inline) = inline {
                 let _ = inline.await;
             }
-            self.await_end(id).await
-        };
-        let ended =
-            tokio::time::timeout(self.settings.commit_wait, self.draining.run_until_cancelled(ended)).await;
-        ended.ok().flatten().unwrap_or(Ok(Committed::Later))
-    }
-
-    async fn await_end(&self, id: SessionId) -> Result<Committed> {
-        let started = tokio::time::Instant::now();
-        loop {
-            match self.catalog.session(id).await?.ok_or_else(Error::not_found)? {
-                Session { state: SessionState::Committing, .. } => {}
+            match self.await_end(self.load_session(id).await?).await? {
                 Session { state: SessionState::Committed, result: Some(result), .. } => {
-                    return Ok(Committed::Now(result));
+                    Ok(Committed::Now(result))
                 }
                 Session { state: SessionState::Open | SessionState::Failed, error: Some(error), .. } => {
-                    return Err(Error::Refused(error.into()));
+                    Err(Error::Refused(error.into()))
                 }
-                session => return Err(not_open(&session)),
+                session => Err(not_open(&session)),
             }
-            loop {
-                let pause =
-                    (started.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(250));
-                tokio::time::sleep(pause).await;
-                if !self.under_way.had(&self.catalog, id, pause / 2).await? {
-                    break;
-                }
-            }
+        };
+        self.hold_request(Duration::MAX, ended).await.unwrap_or(Ok(Committed::Later))
+    }
+
+    /// None if `wait` outlasts `patience`, or the time that a request may be held, or the server.
+    pub(super) async fn hold_request<T>(
+        &self,
+        patience: Duration,
+        wait: impl Future<Output = T>,
+    ) -> Option<T> {
+        let patience = patience.min(self.settings.commit_wait);
+        tokio::time::timeout(patience, self.draining.run_until_cancelled(wait)).await.ok()?
+    }
+
+    /// The session, once it is not committing.
+    pub(super) async fn await_end(&self, mut session: Session) -> Result<Session> {
+        while session.state == SessionState::Committing {
+            self.under_way.wait(&self.catalog, &session).await?;
+            session = self.load_session(session.id).await?;
         }
+        Ok(session)
+    }
+
+    pub(crate) async fn load_session(&self, id: SessionId) -> Result<Session> {
+        self.catalog.session(id).await?.ok_or_else(Error::not_found)
     }
 }

@@ -131,9 +131,14 @@ impl Engine {
             // Every request is sorted here anyway, so the promise would only be a way to be refused.
             in_key_order: false,
             limits,
-            extensions: [extension::IDEMPOTENCY_KEYS, extension::GZIP, extension::ZSTD]
-                .map(String::from)
-                .into(),
+            extensions: [
+                extension::IDEMPOTENCY_KEYS,
+                extension::GZIP,
+                extension::ZSTD,
+                extension::STATUS_WAIT,
+            ]
+            .map(String::from)
+            .into(),
         })
     }
 

@@ -1,5 +1,7 @@
 //! A session's status, and abandoning it.
 
+use std::time::Duration;
+
 use underlay_catalog::{Job, JobKind, JobState, Session};
 use underlay_wire::{Progress, RangeJob, SessionId, SessionState, SessionStatus, Units};
 
@@ -31,8 +33,20 @@ fn progress(session: &Session, jobs: Vec<Job>) -> Progress {
 }
 
 impl Engine {
-    pub async fn session_status(&self, publisher: &Publisher, id: SessionId) -> Result<SessionStatus> {
-        let session = self.own_session(publisher, id).await?;
+    /// While the session is committing, the answer waits for up to `wait`.
+    pub async fn session_status(
+        &self,
+        publisher: &Publisher,
+        id: SessionId,
+        wait: Duration,
+    ) -> Result<SessionStatus> {
+        let mut session = self.own_session(publisher, id).await?;
+        if !wait.is_zero() {
+            session = match self.hold_request(wait, self.await_end(session)).await {
+                Some(ended) => ended?,
+                None => self.load_session(id).await?,
+            };
+        }
         let progress = match session.attempt {
             0 => None,
             attempt => Some(progress(&session, self.catalog.commit_jobs(id, attempt).await?)),
@@ -57,6 +71,6 @@ impl Engine {
             return Err(Error::refused(409, "The session has already made its version"));
         }
         self.clear_soon(id);
-        self.session_status(publisher, id).await
+        self.session_status(publisher, id, Duration::ZERO).await
     }
 }

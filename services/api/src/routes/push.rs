@@ -1,5 +1,7 @@
 //! Push sessions.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     extract::{FromRequestParts, State},
@@ -42,6 +44,14 @@ pub struct CommitQuery {
     /// Answer 202 at once.
     #[serde(default, rename = "async")]
     background: bool,
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct StatusQuery {
+    /// While the session is committing, hold the answer for up to this many milliseconds, and at most 25 seconds.
+    #[serde(default)]
+    wait_ms: u32,
 }
 
 /// Open a push session
@@ -125,12 +135,13 @@ pub async fn commit(
 }
 
 /// A session's status
-#[utoipa::path(get, path = "/push/{session}", responses((status = 200, body = SessionStatus)))]
+#[utoipa::path(get, path = "/push/{session}", params(StatusQuery), responses((status = 200, body = SessionStatus)))]
 pub async fn session_status(
     State(engine): State<Engine>,
     Session(publisher, id): Session,
+    Query(query): Query<StatusQuery>,
 ) -> Result<Json<SessionStatus>> {
-    Ok(Json(engine.session_status(&publisher, id).await?))
+    Ok(Json(engine.session_status(&publisher, id, Duration::from_millis(query.wait_ms.into())).await?))
 }
 
 /// Abandon a session

@@ -1,7 +1,10 @@
 //! Commits, and the versions and log that they make.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
-use underlay_catalog::{FanIn, Options};
+use tokio_util::sync::CancellationToken;
+use underlay_catalog::{FanIn, Interceptor, Options};
 use underlay_commit::Division;
 use underlay_engine::Settings;
 use underlay_testkit::records::{id, lines};
@@ -118,6 +121,44 @@ async fn a_commit_is_answered_once_and_repeated_after() {
     assert_eq!(host.commit(&same).await.refused(409, "Nothing changed")["hash"], status["result"]["hash"]);
     host.commit(&same).await.refused(409, "not open");
     assert_eq!(host.get(C).await.expect(200)["versionCount"], 1);
+}
+
+/// Holds every publication until it is cancelled.
+struct Hold(CancellationToken);
+
+#[async_trait::async_trait]
+impl Interceptor for Hold {
+    async fn before(&self, operation: &'static str) -> underlay_catalog::Result<()> {
+        if operation == "publish" {
+            self.0.cancelled().await;
+        }
+        Ok(())
+    }
+
+    async fn after(&self, _: &'static str) -> underlay_catalog::Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_status_that_may_wait_answers_when_the_commit_ends_or_its_time_is_up() {
+    let hold = CancellationToken::new();
+    let options = Options { interceptor: Some(Arc::new(Hold(hold.clone()))), ..Options::default() };
+    let host = Host::start(Settings::default(), options).await;
+    host.create("data", true).await;
+    let session = host.open(C, items()).await;
+    host.upload(&session, lines(0..3, 0)).await.expect(200);
+    let status = async |wait_ms: u32| host.get(&format!("{session}?wait_ms={wait_ms}")).await.expect(200);
+    assert_eq!(status(u32::MAX).await["status"], "open");
+
+    host.post(&format!("{session}/commit?async=true"), "").await.expect(202);
+    let impatient = async {
+        assert_eq!(status(50).await["status"], "committing");
+        hold.cancel();
+    };
+    let (patient, ()) = tokio::join!(status(u32::MAX), impatient);
+    assert_eq!((&patient["status"], &patient["result"]["semver"]), (&json!("committed"), &json!("v1.0.0")));
+    host.get(&format!("{session}?wait_ms=soon")).await.refused(400, "wait_ms");
 }
 
 #[tokio::test]
