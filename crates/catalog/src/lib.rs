@@ -43,7 +43,7 @@ pub use sql::Json;
 use tokio::sync::watch;
 use underlay_protocol::Timestamp;
 pub use uploads::{Accepted, NewUpload};
-pub use versions::{NewVersion, Published, Totals, VersionRow, Views};
+pub use versions::{Logged, NewVersion, Published, Totals, VersionRow, Views};
 
 /// Sees each operation start and end. Tests use it to inject faults.
 #[async_trait]

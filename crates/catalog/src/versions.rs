@@ -56,6 +56,13 @@ impl VersionRow {
     }
 }
 
+/// A version without its totals, which are slow to read when there are many types.
+pub struct Logged {
+    pub entry: Entry,
+    /// As in [`VersionRow`].
+    pub public_only: bool,
+}
+
 pub struct NewVersion {
     pub row: VersionRow,
     /// The key that signed the entry.
@@ -113,6 +120,16 @@ impl Catalog {
             .iter()
             .map(VersionRow::from_row)
             .collect()
+    }
+
+    /// As `versions`.
+    pub async fn log(&self, collection: CollectionId, after: u64, through: u64) -> Result<Vec<Logged>> {
+        let sql = "SELECT entry, public_only FROM versions WHERE collection_id = $1 AND seq > $2 AND seq <= $3 ORDER BY seq";
+        let rows = self.read("log").await?.all(sql, &[&collection, &after, &through]).await?;
+        let read = |row: &Row| {
+            Ok(Logged { entry: row.get::<Json>("entry")?.parse()?, public_only: row.get("public_only")? })
+        };
+        rows.iter().map(read).collect()
     }
 
     /// The version at a place in the log; none for zero.

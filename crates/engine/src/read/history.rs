@@ -19,12 +19,13 @@ impl Engine {
         id: &str,
         after: u64,
     ) -> Result<Vec<HistoryEntry>> {
+        let Ok(slug) = &slug.parse() else { return Ok(Vec::new()) };
         let (mut changes, mut previous) = (Vec::new(), None);
         let head = access.collection.head_seq;
         for after in (after..head).step_by(ROWS as usize) {
-            let rows = self.catalog.versions(access.collection_id(), after, head.min(after + ROWS)).await?;
+            let rows = self.catalog.log(access.collection_id(), after, head.min(after + ROWS)).await?;
             let look = |row| async move {
-                let found = self.view(access, &row).await?.find(slug, id).await?;
+                let found = self.view_of_type(access, &row, slug).await?.find(slug.as_str(), id).await?;
                 Result::Ok((row.entry, found.map(|found| found.first().hash())))
             };
             let mut states = stream::iter(rows).map(look).buffered(LOOKUPS);

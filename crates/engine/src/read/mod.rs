@@ -13,7 +13,8 @@ mod versions;
 pub use bulk::{Lines, Pack};
 pub use export::Export;
 pub(crate) use paging::Cap;
-use underlay_catalog::VersionRow;
+use underlay_catalog::{Logged, VersionRow};
+use underlay_protocol::TypeSlug;
 use underlay_repository::read::View;
 use underlay_wire::VersionRef;
 
@@ -22,6 +23,13 @@ use crate::{Access, Engine, Error, Result};
 impl Engine {
     pub(crate) async fn view(&self, access: &Access, row: &VersionRow) -> Result<View> {
         Ok(self.reader.view(row.entry.version_hash, access.reads_private() && !row.public_only).await?)
+    }
+
+    async fn view_of_type(&self, access: &Access, row: &Logged, slug: &TypeSlug) -> Result<View> {
+        Ok(self
+            .reader
+            .view_of_type(row.entry.version_hash, access.reads_private() && !row.public_only, slug)
+            .await?)
     }
 
     /// All that the server holds of a version, for its own work.

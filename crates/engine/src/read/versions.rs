@@ -57,10 +57,8 @@ impl Engine {
         let (id, head_seq, after) =
             (access.collection_id(), access.collection.head_seq, query.after.unwrap_or(0));
         let through = after.saturating_add(ENTRIES.apply(query.limit)?).min(head_seq);
-        let (head, rows) = futures::try_join!(
-            self.catalog.version_at(id, head_seq),
-            self.catalog.versions(id, after, through)
-        )?;
+        let (head, rows) =
+            futures::try_join!(self.catalog.version_at(id, head_seq), self.catalog.log(id, after, through))?;
         Ok(Log {
             collection: Some(access.collection.info.clone()),
             head: head.map(|head| head.entry.head()),

@@ -4,7 +4,7 @@ use std::{hash::Hash, sync::Arc};
 
 use quick_cache::{Weighter, sync::Cache};
 use underlay_protocol::{
-    NodeHash, SetKind, VersionHash,
+    NodeHash, PerSet, SetKind, TypeSlug, TypeTree, VersionHash,
     tree::{Leaf, Node, Tree},
 };
 
@@ -16,7 +16,13 @@ pub struct Reader {
     pub(super) repository: Repository,
     nodes: Arc<Cache<NodeHash, Arc<Cached>, BySize>>,
     snapshots: Arc<Cache<(VersionHash, bool), Arc<Snapshot>, BySize>>,
+    listings: Arc<Cache<ListingKey, Arc<Listing>, BySize>>,
 }
+
+/// What a version's sets say of one type.
+type Listing = PerSet<Option<TypeTree>>;
+/// The flag is for the private set, as in the key of a snapshot.
+type ListingKey = (VersionHash, bool, TypeSlug);
 
 struct Cached {
     subtree: Subtree,
@@ -46,6 +52,12 @@ impl Weighter<(VersionHash, bool), Arc<Snapshot>> for BySize {
     fn weight(&self, _: &(VersionHash, bool), snapshot: &Arc<Snapshot>) -> u64 {
         let types: usize = SetKind::BOTH.iter().map(|set| snapshot.sets[*set].types.len()).sum();
         (2048 + 320 * types + snapshot.metadata.as_ref().map_or(0, |metadata| metadata.as_str().len())) as u64
+    }
+}
+
+impl Weighter<ListingKey, Arc<Listing>> for BySize {
+    fn weight(&self, (.., slug): &ListingKey, _: &Arc<Listing>) -> u64 {
+        320 + slug.as_str().len() as u64
     }
 }
 
@@ -92,11 +104,13 @@ impl Reader {
 
     pub fn new(repository: Repository, cache_bytes: u64) -> Self {
         // A low estimate of the items keeps the shards few, and so large enough for the largest node.
-        let (nodes, snapshots) = (cache_bytes - cache_bytes / 8, cache_bytes / 8);
+        let (snapshots, listings) = (cache_bytes / 8, cache_bytes / 16);
+        let nodes = cache_bytes - snapshots - listings;
         Self {
             repository,
             nodes: Arc::new(Cache::with_weighter(64, nodes, BySize)),
             snapshots: Arc::new(Cache::with_weighter(32, snapshots, BySize)),
+            listings: Arc::new(Cache::with_weighter(32, listings, BySize)),
         }
     }
 
@@ -109,6 +123,22 @@ impl Reader {
         let repository = self.repository.clone();
         let read = || async move { repository.read_snapshot(hash, with_private).await };
         through(&self.snapshots, (hash, with_private), read).await
+    }
+
+    pub(super) async fn listing(
+        &self,
+        hash: VersionHash,
+        with_private: bool,
+        slug: &TypeSlug,
+    ) -> Result<Arc<Listing>> {
+        let read = || {
+            let (reader, slug) = (self.clone(), slug.clone());
+            async move {
+                let snapshot = reader.snapshot(hash, with_private).await?;
+                Ok(PerSet::from_fn(|set| snapshot.sets[set].types.get(&slug).copied()))
+            }
+        };
+        through(&self.listings, (hash, with_private, slug.clone()), read).await
     }
 
     async fn node(&self, hash: NodeHash) -> Result<Arc<Cached>> {

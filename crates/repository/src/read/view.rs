@@ -69,6 +69,22 @@ impl Reader {
         let snapshot = self.snapshot(hash, with_private).await?;
         Ok(View { reader: self.clone(), hash, with_private, snapshot, hidden: Hidden::default() })
     }
+
+    /// As if the version had no other type, and no files or metadata. The cache has room for thousands of these,
+    /// however large their roots are.
+    pub async fn view_of_type(&self, hash: VersionHash, with_private: bool, slug: &TypeSlug) -> Result<View> {
+        let (listing, mut snapshot) = (self.listing(hash, with_private, slug).await?, Snapshot::default());
+        for set in SetKind::BOTH {
+            snapshot.sets[set].types.extend(listing[set].map(|listed| (slug.clone(), listed)));
+        }
+        Ok(View {
+            reader: self.clone(),
+            hash,
+            with_private,
+            snapshot: snapshot.into(),
+            hidden: Hidden::default(),
+        })
+    }
 }
 
 impl View {
