@@ -31,6 +31,8 @@ pub enum Error {
     InputChanged(String),
     #[error("no answer from {origin}: {cause}")]
     Network { origin: String, cause: String },
+    #[error("{origin} is not trusted: {cause}")]
+    Certificate { origin: String, cause: String },
     /// An answer breaks the protocol, or fails its hash or signature.
     #[error("the server's answer is not sound: {0}")]
     Unsound(String),

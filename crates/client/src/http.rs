@@ -1,6 +1,7 @@
 //! Requests to one server: its token, time limits, back-off and the reading of refusals.
 
 use std::{
+    io,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -54,9 +55,20 @@ fn builder(origin: &Origin) -> reqwest::ClientBuilder {
     if origin.is_loopback() { builder.no_proxy() } else { builder }
 }
 
-fn network(origin: &Origin, error: &(dyn std::error::Error + 'static)) -> Error {
-    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    Error::Network { origin: origin.to_string(), cause: root.to_string() }
+type AnyError = dyn std::error::Error + 'static;
+
+fn network(origin: &Origin, error: &AnyError) -> Error {
+    // An I/O error's `source` skips the error that it wraps.
+    let wrapped =
+        |error| AnyError::downcast_ref::<io::Error>(error)?.get_ref().map(|inner| inner as &AnyError);
+    let root = std::iter::successors(Some(error), |&error| wrapped(error).or(error.source()))
+        .last()
+        .unwrap_or(error);
+    let (origin, cause) = (origin.to_string(), root.to_string());
+    match root.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(_)) => Error::Certificate { origin, cause },
+        _ => Error::Network { origin, cause },
+    }
 }
 
 impl Client {
@@ -243,5 +255,20 @@ pub(crate) struct Failed {
 impl From<Error> for Failed {
     fn from(error: Error) -> Self {
         Self { error, retry_after: Duration::ZERO }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_certificate_is_not_worth_another_try() {
+        let origin = "https://127.0.0.1".parse().unwrap();
+        let failure =
+            |error| network(&origin, &io::Error::other(io::Error::new(io::ErrorKind::InvalidData, error)));
+        let unknown = failure(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer));
+        assert!(matches!(unknown, Error::Certificate { .. }) && !unknown.is_transient(), "{unknown}");
+        assert!(failure(rustls::Error::DecryptError).is_transient());
     }
 }

@@ -69,7 +69,14 @@ impl Command {
                 collection.withhold(&WithholdRecord { slug, id, version, reason }).await?
             }
             Self::List { server } => connect(&server)?.takedowns().await?,
-            Self::Lift { server, hash } => connect(&server)?.lift_takedown(&hash.to_string()).await?,
+            Self::Lift { server, hash } => {
+                let lifted = connect(&server)?.lift_takedown(&hash.to_string()).await?;
+                let rows = lifted
+                    .iter()
+                    .map(row)
+                    .map(|[hash, _, what, _]| [format!("Lifted the takedown of {what} {hash}")]);
+                return Answer::new(json!({ "takedowns": lifted }), rows);
+            }
         };
         Answer::new(json!({ "takedowns": takedowns }), takedowns.iter().map(row))
     }

@@ -40,7 +40,7 @@ enum Exit {
 pub enum Failure {
     #[error("there is no token for {0}")]
     NoToken(underlay_client::Origin),
-    #[error("{0} holds no repository")]
+    #[error("{0} holds no collections")]
     NoRepository(String),
     #[error("{0}")]
     NotFound(String),
@@ -120,6 +120,10 @@ fn judge_client(error: &Error) -> (Exit, Vec<&'static str>) {
         Error::NotFound(_) => (Exit::Access, "check the names; `underlay pull` brings a clone up to date"),
         Error::Damaged(_) => (Exit::Unsound, REPAIR),
         Error::Unsound(_) => (Exit::Unsound, "check that the URL is that of an Underlay server"),
+        Error::Certificate { .. } => (
+            Exit::Other,
+            "check the host name; for a private certificate authority, name its file in SSL_CERT_FILE",
+        ),
         _ if error.is_transient() => {
             (Exit::Unavailable, "check the URL and the server; the same command carries on where it stopped")
         }
@@ -190,7 +194,7 @@ pub fn report(error: &anyhow::Error, context: &Context) -> ExitCode {
         (_, Some(Failure::NoToken(_))) => (Exit::Access, vec![LOGIN]),
         (_, Some(Failure::NoRepository(_))) => (
             Exit::Access,
-            vec!["name a clone, a mirror, a server's data folder, or the repository folder in it"],
+            vec!["name a clone, a mirror, or the data or repository folder of a server that has some"],
         ),
         (_, Some(Failure::NotFound(_))) => (Exit::Access, Vec::new()),
         (_, Some(Failure::NotImported(_))) => (

@@ -99,8 +99,11 @@ fn report(pulled: &Pulled, dir: &Path, context: &Context) -> Result<()> {
             format!("{} is up to date at {}", dir.display(), head.semver)
         }
         Some(head) => {
-            let (versions, bytes) =
-                (count(pulled.new_versions, "version"), DecimalBytes(pulled.received_bytes));
+            let versions = count(pulled.new_versions, "version");
+            let bytes = match pulled.received_bytes {
+                0 => "no new data".into(),
+                bytes => DecimalBytes(bytes).to_string(),
+            };
             format!(
                 "Pulled {versions} of {sets} into {} ({bytes}); the latest is {}",
                 dir.display(),

@@ -65,7 +65,7 @@ fn verify_passes_a_sound_repository_only() {
     publisher.write("in.ndjson", records(0..4, "x"));
     publisher.json("push @c in.ndjson");
     assert_eq!(publisher.json("verify data"), publisher.json("verify data/repository"));
-    publisher.run("verify .").expect(5, &["no repository"]);
+    publisher.run("verify .").expect(5, &["no collections"]);
     std::fs::remove_dir_all(publisher.path("data/repository/bodies")).unwrap();
     assert!(publisher.run("verify data").expect(8, &[]).out.starts_with("FAILED  lab/c"));
 }
