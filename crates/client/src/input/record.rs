@@ -27,6 +27,7 @@ pub(crate) struct Parsed<'a> {
 }
 
 impl Input {
+    #[inline]
     pub fn parse<'a>(&'a self, item: &Item<'a>, scratch: &'a mut Scratch) -> Result<Parsed<'a>, Problem> {
         let Scratch { tape, row, id, .. } = scratch;
         // The decoder marks what it could not read in this way.
@@ -42,7 +43,8 @@ impl Input {
         let value = tape.parse(json, Rules::Pushed).map_err(|error| self.explain(error, json))?;
         let Some(plain) = &self.options.plain else {
             let record = Record::of(value).map_err(|error| bad_envelope(error, value))?;
-            if value.members().len() > 3
+            let has_more = value.members().len() > 3;
+            if has_more
                 && let Some((name, _)) = value
                     .members()
                     .find(|(name, _)| *name != "private" && name.trim().eq_ignore_ascii_case("private"))
@@ -52,7 +54,8 @@ impl Input {
                     format!("{name:?} would be ignored, leaving the record public; spell it \"private\""),
                 ));
             }
-            return Ok(Parsed { record, private: value.get("private").map(|_| record.private), json });
+            let private = (has_more && value.get("private").is_some()).then_some(record.private);
+            return Ok(Parsed { record, private, json });
         };
         if value.kind() != Kind::Object {
             return Err(Problem::new(Cause::Syntax, json::expected("a JSON object", json)));
@@ -77,18 +80,23 @@ impl Input {
     ) -> Result<(), Problem> {
         let is_private = keep_private || matches!(self.options.plain, Some(Plain { private: true, .. }));
         out.extend_from_slice(if is_private { b"{\"private\":true," } else { b"{" });
+        let write_json = match self.files[item.span.file].layout {
+            Layout::Lines => |json: &[u8], out: &mut Vec<u8>| out.extend_from_slice(json),
+            _ => json::write_on_one_line,
+        };
         if self.options.plain.is_none() {
-            json::write_on_one_line(item.text.get(1..).unwrap_or_default(), out);
+            write_json(item.text.get(1..).unwrap_or_default(), out);
         } else {
             let mut envelope = std::mem::take(&mut scratch.envelope);
             let Parsed { record, json, .. } = self.parse(item, scratch)?;
-            envelope.replace_range(.., "\"id\":");
+            envelope.clear();
+            envelope.push_str("\"id\":");
             write_string(record.key.id, &mut envelope);
             envelope.push_str(",\"type\":");
             write_string(record.key.slug, &mut envelope);
             envelope.push_str(",\"data\":");
             out.extend_from_slice(envelope.as_bytes());
-            json::write_on_one_line(json, out);
+            write_json(json, out);
             out.push(b'}');
             scratch.envelope = envelope;
         }

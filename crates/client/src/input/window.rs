@@ -79,29 +79,36 @@ impl Window {
     /// Moves past bytes that hold no line end.
     pub fn advance_in_line(&mut self, len: usize) {
         self.start += len;
-        self.after_return = false;
+        self.after_return &= len == 0;
     }
 
-    /// Moves on, counting LF, CRLF and CR as one line end each.
+    /// Moves past one byte, counting LF, CRLF and CR as one line end each.
+    #[inline]
+    fn step(&mut self, byte: u8) {
+        self.line += u64::from(byte == b'\r' || byte == b'\n' && !self.after_return);
+        (self.start, self.after_return) = (self.start + 1, byte == b'\r');
+    }
+
+    /// Moves past bytes of any kind.
     pub fn advance(&mut self, len: usize) {
-        let passed = &self.buffer[self.start..self.start + len];
-        let follows_return = |at: usize| if at == 0 { self.after_return } else { passed[at - 1] == b'\r' };
-        let ends = memchr::memchr2_iter(b'\n', b'\r', passed)
-            .filter(|&at| passed[at] == b'\r' || !follows_return(at));
-        self.line += ends.count() as u64;
-        self.after_return = follows_return(len);
-        self.start += len;
+        let end = self.start + len;
+        while self.start < end {
+            let passed = &self.buffer[self.start..end];
+            let in_line = memchr::memchr2(b'\n', b'\r', passed).unwrap_or(passed.len() - 1);
+            let byte = passed[in_line];
+            self.advance_in_line(in_line);
+            self.step(byte);
+        }
     }
 
     /// Moves past the bytes that `skipped` accepts, and peeks at the next.
+    #[inline]
     pub fn skip(&mut self, skipped: impl Fn(&u8) -> bool) -> Result<Option<u8>> {
         loop {
-            self.advance(self.rest().iter().take_while(|byte| skipped(byte)).count());
-            if let Some(&next) = self.rest().first() {
-                return Ok(Some(next));
-            }
-            if !self.grow()? {
-                return Ok(None);
+            match self.rest().first().copied() {
+                Some(byte) if skipped(&byte) => self.step(byte),
+                None if self.grow()? => {}
+                next => return Ok(next),
             }
         }
     }

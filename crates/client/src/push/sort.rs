@@ -33,11 +33,12 @@ fn len((key, value): (&[u8], &[u8])) -> usize {
 
 impl Entries {
     /// The key and the value are each given in parts.
+    #[inline(always)]
     pub fn push(&mut self, key: &[&[u8]], value: &[&[u8]]) {
-        for parts in [key, value] {
-            self.0.extend((parts.iter().map(|part| part.len()).sum::<usize>() as u16).to_le_bytes());
-        }
-        key.iter().chain(value).for_each(|part| self.0.extend_from_slice(part));
+        let len = |parts: &[&[u8]]| (parts.iter().map(|part| part.len()).sum::<usize>() as u16).to_le_bytes();
+        self.0.extend_from_slice([len(key), len(value)].as_flattened());
+        key.iter().for_each(|part| self.0.extend_from_slice(part));
+        value.iter().for_each(|part| self.0.extend_from_slice(part));
     }
 
     fn keys(&self) -> impl Iterator<Item = (usize, &[u8])> {
@@ -96,9 +97,10 @@ impl Sorter {
         let entry = |at: usize| first(&pending.0[at..]).unwrap_or_default();
         order.clear();
         order.extend(pending.keys().map(|(at, key)| (prefix(key), at)));
-        order.par_sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| (entry(a.1).0, a.1).cmp(&(entry(b.1).0, b.1)))
-        });
+        order.par_sort_unstable_by_key(|&(prefix, _)| prefix);
+        for tied in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
+            tied.par_sort_unstable_by_key(|&(_, at)| (entry(at).0, at));
+        }
         for &(_, at) in order.iter() {
             file.write_all(&pending.0[at..at + len(entry(at))])?;
         }

@@ -45,7 +45,7 @@ impl Sample {
                 Ok(Some(line)) if options.header_line.is_some_and(|header| line < header) => {}
                 Ok(Some(line)) => sample.rows.push((
                     rows.window.place(line),
-                    cells(&row).map(|cell| cell.trim().to_owned()).collect(),
+                    cells(&row).map(|cell| cell.trim_start_matches('\u{feff}').trim().to_owned()).collect(),
                 )),
                 ended => return Self { fault: ended.err(), ..sample },
             }

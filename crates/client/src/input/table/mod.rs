@@ -42,6 +42,8 @@ fn read_boolean(cell: &str) -> Option<&'static str> {
 
 pub(super) struct Table {
     header: Header,
+    /// How each column's member starts in JSON.
+    labels: Vec<String>,
     types: Vec<ColumnType>,
     decimal: Option<Decimal>,
 }
@@ -58,7 +60,13 @@ impl Table {
         if header.has_title {
             observer.note(Note::SkippedTitle(&header.place));
         }
-        Ok(Self { types: vec![ColumnType::Text; header.names.len()], header, decimal: None })
+        let label = |name: &String| {
+            let mut label = String::new();
+            write_string(name, &mut label);
+            label + ":"
+        };
+        let labels = header.names.iter().map(label).collect();
+        Ok(Self { labels, types: vec![ColumnType::Text; header.names.len()], header, decimal: None })
     }
 
     pub fn body(&self, window: Window, options: &TableOptions) -> Result<Body> {
@@ -82,7 +90,8 @@ impl Table {
     pub fn write_object(&self, row: &[u8], out: &mut String) -> Result<(), Problem> {
         let names = &self.header.names;
         let (mut count, mut repeats_header) = (0, names.len() > 1);
-        out.replace_range(.., "{");
+        out.clear();
+        out.push('{');
         for (index, cell) in cells(row).enumerate() {
             let name = names.get(index).map_or("", String::as_str);
             (count, repeats_header) = (index + 1, repeats_header && cell == name);
@@ -97,8 +106,7 @@ impl Table {
             if out.len() > 1 {
                 out.push(',');
             }
-            write_string(name, out);
-            out.push(':');
+            out.push_str(&self.labels[index]);
             self.write_cell(cell, self.types[index], out).map_err(|problem| problem.in_member(name))?;
         }
         out.push('}');

@@ -19,6 +19,11 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Cuts before the first byte that `is_next` accepts, which must start a character.
+fn split_before(text: &str, is_next: impl Fn(u8) -> bool) -> (&str, &str) {
+    text.split_at(text.bytes().position(is_next).unwrap_or(text.len()))
+}
+
 /// Appends the cell as a JSON number. With no `decimal`, the mark is a point and nothing groups thousands.
 ///
 /// A leading zero or plus sign marks a code or a telephone number, so that is never a number.
@@ -32,17 +37,18 @@ pub(super) fn read(cell: &str, decimal: Option<Decimal>, out: &mut String) -> Op
     if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
         return None;
     }
-    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-    let (whole, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
+    let (mantissa, exponent) = split_before(unsigned, |byte| matches!(byte, b'e' | b'E'));
+    let (whole, marked) = split_before(mantissa, |byte| char::from(byte) == mark);
+    let fraction = marked.get(1..).unwrap_or_default();
     let power = exponent.get(1..).map(|power| power.strip_prefix(['+', '-']).unwrap_or(power));
-    let mut groups = whole.split(separators);
-    let first = groups.next()?;
-    let is_sound = is_digits(first)
+    let (first, grouped) = split_before(whole, |byte| !byte.is_ascii_digit());
+    let groups = || grouped.split(separators).skip(1);
+    let is_sound = (grouped.is_empty() || grouped.starts_with(separators) && (1..=3).contains(&first.len()))
         && is_digits(fraction)
-        && fraction.is_empty() == (whole.len() == mantissa.len())
+        && fraction.is_empty() == marked.is_empty()
         && power.is_none_or(|power| !power.is_empty() && is_digits(power))
         && (whole == "0" || !whole.starts_with('0'))
-        && groups.all(|group| (1..=3).contains(&first.len()) && group.len() == 3 && is_digits(group));
+        && (grouped.is_empty() || groups().all(|group| group.len() == 3 && is_digits(group)));
     if !is_sound {
         return None;
     }
@@ -50,7 +56,10 @@ pub(super) fn read(cell: &str, decimal: Option<Decimal>, out: &mut String) -> Op
     let start = out.len();
     out.push_str(&cell[..cell.len() - unsigned.len()]);
     let digits_start = out.len();
-    out.extend(if whole.is_empty() { "0" } else { whole }.split(separators));
+    out.push_str(if whole.is_empty() { "0" } else { first });
+    if !grouped.is_empty() {
+        out.extend(groups());
+    }
     let whole_digits = out.len() - digits_start;
     if !fraction.is_empty() {
         out.extend([".", fraction]);
