@@ -1,5 +1,6 @@
 //! The `underlay` binary: the server and the publisher's command line.
 
+mod allocator;
 mod commands;
 mod context;
 mod credentials;
@@ -17,9 +18,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use commands::{clone, commit, demo, diff, export, login, push, read, schema, verify};
 use context::Context;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Publish JSON records as immutable, signed versions
 #[derive(Parser)]
@@ -118,7 +116,10 @@ impl Command {
                 let answer = command.run(&|origin| context.client(origin)).await?;
                 context.answer(&answer.json, terminal::table(answer.rows))
             }
-            Self::Server(command) => command.run().await,
+            Self::Server(command) => {
+                allocator::keep_trimming();
+                command.run().await
+            }
             Self::Import(command) => command.run(context).await,
             Self::Restore(command) => commands::restore::restore(*command, context).await,
             Self::Key(command) => commands::restore::key(command, context),
