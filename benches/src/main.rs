@@ -2,6 +2,7 @@
 
 mod cluster;
 mod corpus;
+mod folder;
 mod process;
 mod proxy;
 mod push;
@@ -10,13 +11,16 @@ mod scenarios;
 mod shapes;
 mod suite;
 
-use std::path::PathBuf;
+use std::{cell::OnceCell, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
+use folder::{Folder, Folders};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Scenario {
+    /// Every figure in the tables of docs/performance.md. It takes about an hour
+    All,
     /// What the stated targets need, each figure beside its target
     Targets,
     /// Every operation that the flags select, beside the peers
@@ -35,8 +39,6 @@ enum Scenario {
     Load,
     /// One-record commits, idle and beside a large commit
     Fairness,
-    /// CPU and peak memory of clone, pull and verify, against gzip
-    Copies,
     /// The first and last web pages of 5,500,000 records, and the pages of 8 MB records
     Pages,
 }
@@ -61,6 +63,8 @@ pub struct Bench {
     selection: suite::Selection,
     #[command(flatten)]
     output: report::Output,
+    #[arg(skip)]
+    folders: OnceCell<Folders>,
 }
 
 impl Bench {
@@ -68,8 +72,9 @@ impl Bench {
         self.binary.clone().unwrap_or("target/release/underlay".into())
     }
 
-    fn tempdir(&self) -> Result<tempfile::TempDir> {
-        Ok(tempfile::tempdir_in(&self.scratch)?)
+    fn folder(&self) -> Result<Folder> {
+        let new = Folders::new(&self.scratch)?;
+        Ok(self.folders.get_or_init(|| new).add()?)
     }
 }
 
@@ -88,10 +93,10 @@ async fn main() -> Result<()> {
     }
     for scenario in &bench.scenarios {
         match scenario {
+            Scenario::All => suite::run(&bench, suite::plan::for_page()).await?,
             Scenario::Targets => suite::run(&bench, suite::plan::for_targets()).await?,
             Scenario::Suite => suite::run(&bench, bench.selection.plan()).await?,
             Scenario::Report => bench.output.report()?,
-            Scenario::Copies => scenarios::copies::copies(&bench).await?,
             Scenario::Cluster => scenarios::scaled::cluster(&bench).await?,
             Scenario::Workers => scenarios::scaled::workers(&bench).await?,
             Scenario::Latency => scenarios::scaled::latency(&bench).await?,

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use super::format::{bytes, count, figure, table, time};
 use crate::suite::{
     axes::{Case, Mode, Operation, Shape, Via},
-    plan::MILLION,
+    plan::{MILLION, SIZES},
     results::{Results, Row},
 };
 
@@ -92,14 +92,14 @@ fn across(results: &Results, columns: Vec<(String, Case)>, cell: impl Fn(&Row) -
 pub fn sizes(results: &Results) -> String {
     let columns = Mode::value_variants().iter().flat_map(|&mode| {
         let case = move |size| Case { shape: Shape::Small, size, mode, via: Via::Http };
-        [10_000, MILLION, 10 * MILLION].map(|size| (format!("{}, {mode}", count(size)), case(size)))
+        SIZES.map(|size| (format!("{}, {mode}", count(size)), case(size)))
     });
     across(results, columns.collect(), |row| time(row.figures.seconds))
 }
 
 pub fn shapes(results: &Results) -> String {
-    let shapes = [Shape::Small, Shape::Works].into_iter().chain(Shape::UNTUNED);
-    let columns = shapes.map(|shape| (format!("`{shape}`"), Case::embedded((shape, MILLION), Via::Http)));
+    let corpora = Shape::STANDARD.into_iter().chain(Shape::UNTUNED.map(|shape| (shape, MILLION)));
+    let columns = corpora.map(|corpus| (format!("`{}`", corpus.0), Case::embedded(corpus, Via::Http)));
     // Where the work does not grow with the corpus, a share of G says nothing.
     across(results, columns.collect(), |row| match row.operation {
         Operation::Get

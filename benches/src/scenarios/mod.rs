@@ -1,6 +1,5 @@
 //! What is measured. Each scenario prints a Markdown table.
 
-pub mod copies;
 pub mod load;
 pub mod pages;
 pub mod scaled;

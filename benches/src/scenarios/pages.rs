@@ -43,7 +43,7 @@ async fn publish(bench: &Bench, origin: &str) -> Result<reqwest::Client> {
 }
 
 pub async fn pages(bench: &Bench) -> Result<()> {
-    let data = bench.tempdir()?;
+    let data = bench.folder()?;
     let http = publish(bench, &serve(bench, data.path())?.origin).await?;
     let pages = [
         ("The first of 5,500,000 records", "many/records", "1–50 of 5,500,000"),

@@ -10,12 +10,12 @@ use std::{
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use tempfile::TempDir;
 
 use super::axes::Mode;
 use crate::{
     Bench,
     cluster::Cluster,
+    folder::Folder,
     process::Process,
     push::{Collection, send},
     shapes,
@@ -30,7 +30,7 @@ pub struct Host {
     repository: PathBuf,
     cluster: Option<Cluster>,
     /// Holds an embedded server's data, and what clients write.
-    pub folder: TempDir,
+    pub folder: Folder,
 }
 
 /// Totals since the server started.
@@ -54,7 +54,7 @@ pub fn size_under(path: &Path) -> std::io::Result<u64> {
 
 impl Host {
     pub async fn start(bench: &Bench, mode: Mode) -> Result<Self> {
-        let folder = bench.tempdir()?;
+        let folder = bench.folder()?;
         let data = folder.path().join("data");
         let cluster = (mode == Mode::Cluster).then(|| Cluster::start(bench, None)).transpose()?;
         let processes = match &cluster {

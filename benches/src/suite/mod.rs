@@ -86,8 +86,13 @@ pub async fn run(bench: &Bench, mut plan: Plan) -> Result<()> {
         let workload = Workload::new(bench, cases[0].0.shape, cases[0].0.size)?;
         let (g, mut rounds) = (workload.corpus.gzip_cpu()?, BTreeMap::<_, Vec<_>>::new());
         // Each round takes every case in turn, so that a change in the machine's load falls on all alike.
-        for (case, wanted) in (0..bench.selection.rounds).flat_map(|_| cases) {
-            for (operation, changed, figures) in round(bench, &workload, *case, wanted).await? {
+        let turns =
+            (0..u8::MAX).flat_map(|turn| cases.iter().map(move |(case, wanted)| (turn, case, wanted)));
+        for (turn, case, wanted) in turns.filter(|(turn, case, _)| *turn < bench.selection.rounds(**case)) {
+            // The daily updates are thirty rounds already.
+            let wanted =
+                Vec::from_iter(wanted.iter().copied().filter(|&one| turn == 0 || one != Operation::Daily));
+            for (operation, changed, figures) in round(bench, &workload, *case, &wanted).await? {
                 let so_far = rounds.entry((*case, operation)).or_default();
                 so_far.push(figures);
                 new.put(Row { case: *case, operation, g, changed, figures: Figures::median(so_far) });

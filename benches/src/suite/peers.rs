@@ -8,7 +8,6 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tempfile::TempDir;
 
 use super::{
     axes::{Operation, Via},
@@ -16,14 +15,14 @@ use super::{
     results::{Figures, median},
     workload::Step,
 };
-use crate::{Bench, process::measure};
+use crate::{Bench, folder::Folder, process::measure};
 
 const PACKAGES: [&str; 3] = ["doltlite==0.51.3", "deltalake==1.8.0", "pyarrow==27.0.0"];
 
 pub struct Peer {
     via: Via,
     python: PathBuf,
-    folder: TempDir,
+    folder: Folder,
 }
 
 /// Timed inside the script, so that starting Python and importing the peer do not count.
@@ -59,7 +58,7 @@ impl Peer {
     pub fn start(bench: &Bench, via: Via) -> Result<Self> {
         let python =
             bench.selection.python.clone().map_or_else(|| install(&bench.scratch.join("peers")), Ok)?;
-        let folder = bench.tempdir()?;
+        let folder = bench.folder()?;
         fs::write(folder.path().join("peers.py"), include_str!("peers.py"))?;
         Ok(Self { via, python, folder })
     }

@@ -11,6 +11,7 @@ pub type Plan = BTreeMap<Case, Vec<Operation>>;
 pub const MILLION: u64 = 1_000_000;
 /// What the times at a million records are compared with.
 pub const FEW: u64 = 10_000;
+pub const SIZES: [u64; 3] = [FEW, MILLION, 10 * MILLION];
 /// The pushes whose peak memory has a target.
 pub const MEMORY: [(Shape, u64); 2] = [(Shape::Small, 5_500_000), (Shape::Large, 20_000)];
 
@@ -32,9 +33,10 @@ pub struct Selection {
     /// [default: all]
     #[arg(long, value_delimiter = ',')]
     operations: Vec<Operation>,
-    /// Run each case this many times, and keep the medians
-    #[arg(long, default_value = "1", value_parser = clap::value_parser!(u8).range(1..))]
-    pub rounds: u8,
+    /// Run each case this many times, and keep the medians [default: 3 for `small` and `works`, embedded and up to
+    /// their standard sizes; otherwise 1]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: Option<u8>,
     /// A Python that has the peers [default: one made in the scratch folder]
     #[arg(long)]
     pub python: Option<PathBuf>,
@@ -53,23 +55,35 @@ fn allows<T: PartialEq>(chosen: &[T], value: T) -> bool {
     chosen.is_empty() || chosen.contains(&value)
 }
 
-impl Selection {
-    pub fn plan(&self) -> Plan {
-        let mut plan = Plan::new();
-        for &shape in or(&self.shapes, &[Shape::Small]) {
-            for &size in or(&self.sizes, &[FEW]) {
-                for &mode in or(&self.modes, &[Mode::Embedded]) {
-                    let vias =
-                        Via::value_variants().iter().filter(|via| mode == Mode::Embedded || !via.is_peer());
-                    plan.extend(
-                        vias.map(|&via| {
-                            (Case { shape, size, mode, via }, Operation::value_variants().to_vec())
-                        }),
-                    );
-                }
+/// Every operation, through every interface and peer.
+fn in_full(shapes: &[Shape], sizes: &[u64], modes: &[Mode]) -> Plan {
+    let mut plan = Plan::new();
+    for &shape in shapes {
+        for &size in sizes {
+            for &mode in modes {
+                let vias =
+                    Via::value_variants().iter().filter(|via| mode == Mode::Embedded || !via.is_peer());
+                plan.extend(
+                    vias.map(|&via| (Case { shape, size, mode, via }, Operation::value_variants().to_vec())),
+                );
             }
         }
-        plan
+    }
+    plan
+}
+
+impl Selection {
+    pub fn plan(&self) -> Plan {
+        in_full(
+            or(&self.shapes, &[Shape::Small]),
+            or(&self.sizes, &[FEW]),
+            or(&self.modes, &[Mode::Embedded]),
+        )
+    }
+
+    pub fn rounds(&self, case: Case) -> u8 {
+        let is_quick = Shape::STANDARD.iter().any(|&(shape, size)| case.shape == shape && case.size <= size);
+        self.rounds.unwrap_or(if is_quick && case.mode == Mode::Embedded { 3 } else { 1 })
     }
 
     /// Drops what the flags leave out, and what an interface does not have.
@@ -101,5 +115,22 @@ pub fn for_targets() -> Plan {
         add((Shape::Small, size), Via::Http, &[Commit, Page, Diff]);
     }
     add((Shape::Small, MILLION), Via::Http, &[ExportGz, Pack, Export]);
+    plan
+}
+
+pub fn for_page() -> Plan {
+    let mut plan = in_full(&[Shape::Small], &SIZES, Mode::value_variants());
+    plan.extend(in_full(&Shape::UNTUNED, &[MILLION], &[Mode::Embedded]));
+    plan.retain(|case, _| !case.via.is_peer());
+    for (case, operations) in &mut plan {
+        // Thirty more updates would say no more than the one. Other shapes differ on the server, but for a push.
+        operations.retain(|&one| one != Operation::Daily);
+        operations
+            .retain(|&one| case.shape == Shape::Small || case.via == Via::Http || one == Operation::Push);
+    }
+    for (shape, size) in Shape::STANDARD {
+        plan.extend(in_full(&[shape], &[size], &[Mode::Embedded]));
+    }
+    plan.extend(MEMORY.map(|corpus| (Case::embedded(corpus, Via::Http), vec![Operation::Push])));
     plan
 }

@@ -12,10 +12,9 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
 
 use super::axes::{Operation, Shape};
-use crate::{Bench, corpus::Corpus};
+use crate::{Bench, corpus::Corpus, folder::Folder};
 
 pub const DAYS: u64 = 30;
 /// The share of its records that Crossref changes in a day.
@@ -44,7 +43,7 @@ pub struct Workload {
     file: File,
     /// Where each line starts, and where the last one ends.
     starts: Vec<u64>,
-    folder: TempDir,
+    folder: Folder,
 }
 
 /// A line's text up to its data, and from there on.
@@ -68,7 +67,7 @@ impl Workload {
             starts.push(at);
         }
         ensure!(starts.len() as u64 == size + 1, "{} does not have {size} lines", corpus.path.display());
-        Ok(Self { shape, size, corpus, file: lines.into_inner(), starts, folder: bench.tempdir()? })
+        Ok(Self { shape, size, corpus, file: lines.into_inner(), starts, folder: bench.folder()? })
     }
 
     pub fn bytes(&self) -> u64 {
