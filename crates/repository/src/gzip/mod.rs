@@ -49,11 +49,9 @@ fn inflate_member(stored: &[u8], len: usize) -> Option<Vec<u8>> {
     let mut text = vec![0; len];
     let written =
         DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.gzip_decompress(stored, &mut text));
-    let mut trailer = Vec::new();
-    append_trailer(&text, &mut trailer);
-    // libdeflate stops after one member without saying where. It met this trailer there.
-    let is_whole =
-        memchr::memmem::find(stored, &trailer).is_some_and(|at| at + trailer.len() == stored.len());
+    // libdeflate stops after one member without saying where. It met this size there.
+    let size = (len as u32).to_le_bytes();
+    let is_whole = memchr::memmem::find(stored, &size).is_some_and(|at| at + size.len() == stored.len());
     (written == Ok(len) && is_whole).then_some(text)
 }
 

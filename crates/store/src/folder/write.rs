@@ -38,9 +38,9 @@ impl Root {
     }
 
     fn ensure_dir(&self, dir: &Path) -> io::Result<()> {
-        // Another process may have removed it since.
-        let is_durable = self.durable.lock().contains_key(dir);
-        let Some(parent) = dir.parent().filter(|_| !(is_durable && dir.is_dir())) else { return Ok(()) };
+        let Some(parent) = dir.parent().filter(|_| !self.durable.lock().contains_key(dir)) else {
+            return Ok(());
+        };
         if dir != self.path {
             self.ensure_dir(parent)?;
         }
@@ -54,6 +54,19 @@ impl Root {
         }
         durable.entry(dir.to_owned()).or_default();
         Ok(())
+    }
+
+    /// Makes an entry in a folder, which is created first if need be.
+    fn enter<T>(&self, dir: &Path, make: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        let attempt = || self.ensure_dir(dir).and_then(|()| make());
+        match attempt() {
+            // Another process has removed a folder that was known.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.durable.lock().retain(|known, _| !dir.starts_with(known));
+                attempt()
+            }
+            other => other,
+        }
     }
 
     /// Reads a file and makes sure that it is durable. A writer that died after its rename has left it visible
@@ -86,9 +99,8 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn create(root: Arc<Root>) -> io::Result<Self> {
-        root.ensure_dir(&root.drafts)?;
         let path = root.drafts.join(uuid::Uuid::new_v4().to_string());
-        Ok(Self { file: root.disk.create(&path)?, root, path, published: false })
+        Ok(Self { file: root.enter(&root.drafts, || root.disk.create(&path))?, root, path, published: false })
     }
 
     pub fn write(mut self, bytes: &[u8]) -> io::Result<Self> {
@@ -108,8 +120,7 @@ impl Draft {
         let dir = path.parent().unwrap_or(&self.root.path);
         // Synced before the rename: the other order could leave a whole name on half the content.
         self.file.sync()?;
-        self.root.ensure_dir(dir)?;
-        self.root.disk.rename(&self.path, path)?;
+        self.root.enter(dir, || self.root.disk.rename(&self.path, path))?;
         self.published = true;
         let syncs = self.root.durable.lock().get(dir).cloned().unwrap_or_default();
         Ok(Unsynced { root: self.root.clone(), dir: dir.to_owned(), syncs })
