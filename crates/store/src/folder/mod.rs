@@ -1,6 +1,7 @@
 //! Objects as files in a folder.
 
 mod dir_sync;
+mod threads;
 mod write;
 
 use std::{
@@ -17,17 +18,12 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use tokio::sync::Semaphore;
+use threads::{reading, writing};
 use write::{Draft, Root};
 
-use crate::{Backend, ByteStream, Disk, Error, ErrorKind, Listed, OsDisk, Result, Tag, Task};
+use crate::{Backend, ByteStream, Disk, Error, Listed, OsDisk, Result, Tag, Task};
 
 const READ_BYTES: u64 = 1 << 20;
-
-// Each call in flight is a thread, and each thread that allocates keeps memory of its own. Reads have their
-// own line, so that they never wait behind a sync.
-static READERS: Semaphore = Semaphore::const_new(4);
-static WRITERS: Semaphore = Semaphore::const_new(16);
 
 pub struct Folder(Arc<Root>);
 
@@ -52,23 +48,6 @@ impl Folder {
             return Err(Error::damaged(key, "the key is not a relative path"));
         }
         Ok(self.0.path().join(key))
-    }
-}
-
-async fn blocking<T: Send + 'static>(
-    line: &'static Semaphore,
-    key: &str,
-    call: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T> {
-    // The thread gives the turn back, so that it does not wait on the caller.
-    let run = |turn| tokio::task::spawn_blocking(move || (call(), turn).0);
-    let ended = match line.try_acquire() {
-        Ok(turn) => run(Some(turn)).await,
-        Err(_) => Task::spawn(async { run(line.acquire().await.ok()).await }).await,
-    };
-    match ended {
-        Ok(result) => result.map_err(|error| Error::from_io(key, error)),
-        Err(error) => Err(Error::new(ErrorKind::Unavailable, key, error)),
     }
 }
 
@@ -130,10 +109,10 @@ impl Backend for Folder {
             }
             read_piece(file.take(len)).map(Some)
         };
-        let (first, file) = blocking(&READERS, key, open).await?.ok_or_else(|| Error::missing(key))?;
+        let (first, file) = reading(key, open).await?.ok_or_else(|| Error::missing(key))?;
         let rest = stream::try_unfold((file, key.to_owned()), async |(file, key)| {
             let Some(file) = file else { return Ok(None) };
-            let (piece, file) = blocking(&READERS, &key, || read_piece(file)).await?;
+            let (piece, file) = reading(&key, || read_piece(file)).await?;
             Ok(Some((piece, (file, key))))
         });
         Ok(stream::iter([Ok(first)]).chain(rest).boxed())
@@ -141,26 +120,23 @@ impl Backend for Folder {
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(key)?);
-        let dir = blocking(&WRITERS, key, move || Draft::create(root)?.write(&bytes)?.place(&path)).await?;
+        let dir = writing(key, move || Draft::create(root)?.write(&bytes)?.place(&path)).await?;
         let key = key.to_owned();
-        Task::spawn(
-            async move { dir.syncs.clone().cover(|| blocking(&WRITERS, &key, move || dir.sync())).await },
-        )
-        .await
+        Task::spawn(async move { dir.syncs.clone().cover(|| writing(&key, move || dir.sync())).await }).await
     }
 
     async fn put_stream(&self, key: &str, mut stream: BoxStream<'_, Result<Bytes>>) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(key)?);
-        let mut draft = blocking(&WRITERS, key, || Draft::create(root)).await?;
+        let mut draft = writing(key, || Draft::create(root)).await?;
         while let Some(piece) = stream.try_next().await? {
-            draft = blocking(&WRITERS, key, move || draft.write(&piece)).await?;
+            draft = writing(key, move || draft.write(&piece)).await?;
         }
-        blocking(&WRITERS, key, move || draft.publish(&path)).await
+        writing(key, move || draft.publish(&path)).await
     }
 
     async fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
         let (root, path) = (self.0.clone(), self.path(key)?);
-        let bytes = blocking(&WRITERS, key, move || found(root.read_durably(&path))).await?.map(Bytes::from);
+        let bytes = writing(key, move || found(root.read_durably(&path))).await?.map(Bytes::from);
         Ok(bytes.map(|bytes| (bytes.clone(), Tag(bytes))))
     }
 
@@ -172,17 +148,16 @@ impl Backend for Folder {
             let unchanged = found(fs::read(&path))?.as_deref() == expected.as_ref().map(|tag| &tag.0[..]);
             if unchanged { draft.publish(&path).map(|()| true) } else { Ok(false) }
         };
-        blocking(&WRITERS, key, replace).await
+        writing(key, replace).await
     }
 
     fn list(&self, prefix: &str) -> BoxStream<'static, Result<Listed>> {
         let (path, prefix) = (self.path(prefix), prefix.to_owned());
         stream::once(async move {
             let (path, top) = (path?, prefix.clone());
-            let open = Vec::from_iter(blocking(&READERS, &prefix, move || open_dir(top, &path)).await?);
+            let open = Vec::from_iter(reading(&prefix, move || open_dir(top, &path)).await?);
             let pages = stream::try_unfold((open, prefix), async |(mut open, prefix)| {
-                let (page, open) =
-                    blocking(&READERS, &prefix, move || Ok((list_page(&mut open)?, open))).await?;
+                let (page, open) = reading(&prefix, move || Ok((list_page(&mut open)?, open))).await?;
                 Result::Ok((!page.is_empty()).then(|| (stream::iter(page).map(Ok), (open, prefix))))
             });
             Result::Ok(pages.try_flatten())
@@ -195,11 +170,11 @@ impl Backend for Folder {
         let Some(first) = keys.first() else { return Ok(()) };
         let paths = keys.iter().map(|key| self.path(key)).collect::<Result<Vec<_>>>()?;
         let remove = move || paths.into_iter().try_for_each(|path| found(fs::remove_file(path)).map(drop));
-        blocking(&WRITERS, first, remove).await
+        writing(first, remove).await
     }
 
     async fn delete_under(&self, prefix: &str) -> Result<()> {
         let (root, path) = (self.0.clone(), self.path(prefix)?);
-        blocking(&WRITERS, prefix, move || found(root.remove_dir(&path)).map(drop)).await
+        writing(prefix, move || found(root.remove_dir(&path)).map(drop)).await
     }
 }
