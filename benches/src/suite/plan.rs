@@ -123,10 +123,14 @@ pub fn for_page() -> Plan {
     plan.extend(in_full(&Shape::UNTUNED, &[MILLION], &[Mode::Embedded]));
     plan.retain(|case, _| !case.via.is_peer());
     for (case, operations) in &mut plan {
-        // Thirty more updates would say no more than the one. Other shapes differ on the server, but for a push.
-        operations.retain(|&one| one != Operation::Daily);
-        operations
-            .retain(|&one| case.shape == Shape::Small || case.via == Via::Http || one == Operation::Push);
+        operations.retain(|operation| match operation {
+            Operation::Push => true,
+            // Thirty more updates would say no more than the one.
+            Operation::Daily => false,
+            // These differ from a push only in the client, and take minutes.
+            Operation::Sorted | Operation::Csv if case.mode == Mode::Cluster && case.size > MILLION => false,
+            _ => case.shape == Shape::Small || case.via == Via::Http,
+        });
     }
     for (shape, size) in Shape::STANDARD {
         plan.extend(in_full(&[shape], &[size], &[Mode::Embedded]));
