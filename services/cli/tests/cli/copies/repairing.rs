@@ -149,7 +149,7 @@ fn a_bucket_is_verified_and_repaired() {
     assert_eq!(named(run("verify BUCKET --json")), lost);
     run("verify BUCKET --repair-from @c").expect(0, &[]);
     assert_eq!(run("verify BUCKET").expect(0, &[]).out, run("verify data").out);
-    run("verify BUCKET/elsewhere").expect(5, &["no repository"]);
+    run("verify BUCKET/elsewhere").expect(5, &["no collections"]);
 }
 
 #[test]
