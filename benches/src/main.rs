@@ -19,7 +19,7 @@ use folder::{Folder, Folders};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Scenario {
-    /// Every figure in the tables of docs/performance.md. It takes about an hour
+    /// Every figure in the tables of docs/performance.md. It takes most of an hour
     All,
     /// What the stated targets need, each figure beside its target
     Targets,
